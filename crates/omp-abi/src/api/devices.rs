@@ -1,0 +1,245 @@
+//! Device routines, on a machine whose only device is the host.
+
+use super::Call;
+use super::queries::queries;
+use crate::entry::{items, text};
+use crate::{gomp, kmpc};
+use omp_runtime::Dialect;
+use omp_runtime::task::Flags;
+use omp_runtime::thread::Thread;
+use omp_sys::omp::InteropResult;
+use std::ffi::{CStr, c_char};
+use std::ptr;
+
+const HOST: i32 = 0;
+const INITIAL_DEVICE: i32 = -1;
+const DEFAULT_DEVICE: i32 = -5;
+const HOST_UID: &CStr = c"OMP_INITIAL_DEVICE";
+
+pub(super) fn is_host(device: i32) -> bool {
+    let device = if device == DEFAULT_DEVICE { Thread::current().task().icvs().default_device } else { device };
+    matches!(device, HOST | INITIAL_DEVICE)
+}
+
+queries! {
+    omp_get_default_device = |thread| thread.task().icvs().default_device;
+    omp_get_num_devices = |_| 0u8;
+    omp_get_device_num = |_| HOST;
+    omp_get_initial_device = |_| HOST;
+    omp_is_initial_device = |_| true;
+}
+
+pub fn omp_set_default_device(_: Call, device: i32) {
+    if device != DEFAULT_DEVICE {
+        Thread::current().task().update_icvs(|icvs| icvs.default_device = device);
+    }
+}
+
+pub(super) fn device_from_uid(call: Call, uid: &[u8]) -> i32 {
+    let invalid = if call.dialect == Dialect::Gnu { -4 } else { -2 };
+    if uid == HOST_UID.to_bytes() { HOST } else { invalid }
+}
+
+pub unsafe fn omp_get_device_from_uid(call: Call, uid: *const c_char) -> i32 {
+    // SAFETY: the API's contract.
+    device_from_uid(call, unsafe { text(uid) })
+}
+
+pub fn omp_get_uid_from_device(_: Call, device: i32) -> *const c_char {
+    if is_host(device) { HOST_UID.as_ptr() } else { ptr::null() }
+}
+
+pub fn omp_target_alloc(_: Call, size: usize, device: i32) -> *mut u8 {
+    // SAFETY: no preconditions.
+    if is_host(device) { unsafe { libc::malloc(size) }.cast() } else { ptr::null_mut() }
+}
+
+pub unsafe fn omp_target_free(_: Call, block: *mut u8, device: i32) {
+    // SAFETY: the API's contract.
+    is_host(device).then(|| unsafe { libc::free(block.cast()) });
+}
+
+pub fn omp_target_is_present(_: Call, address: *const u8, device: i32) -> i32 {
+    (address.is_null() || is_host(device)).into()
+}
+
+pub fn omp_target_is_accessible(_: Call, _address: *const u8, _size: usize, device: i32) -> i32 {
+    is_host(device).into()
+}
+
+pub fn omp_get_mapped_ptr(_: Call, address: *const u8, device: i32) -> *mut u8 {
+    if is_host(device) { address.cast_mut() } else { ptr::null_mut() }
+}
+
+/// Host memory cannot be mapped to other host memory.
+pub fn omp_target_associate_ptr(
+    _: Call,
+    _host: *const u8,
+    _mapped: *const u8,
+    _size: usize,
+    _offset: usize,
+    _device: i32,
+) -> i32 {
+    libc::EINVAL
+}
+
+pub fn omp_target_disassociate_ptr(_: Call, _host: *const u8, _device: i32) -> i32 {
+    libc::EINVAL
+}
+
+/// When a routine does its work: at once, or as a task after some depend objects.
+type After = Option<(i32, *const u8)>;
+
+/// Does `work` if both devices are the host.
+unsafe fn transfer(call: Call, devices: [i32; 2], after: After, work: impl FnOnce()) -> i32 {
+    if !devices.into_iter().all(is_host) {
+        return libc::EINVAL;
+    }
+    let Some((count, objects)) = after else { return (work(), 0).1 };
+    let thread = Thread::current();
+    // SAFETY: the API's contract, with the `omp_depend_t` of the caller's compiler.
+    unsafe {
+        let dependences: Vec<_> = match call.dialect {
+            Dialect::Gnu => items(objects.cast(), count).iter().map(gomp::depend_object).collect(),
+            Dialect::Llvm => {
+                items(objects.cast(), count).iter().flat_map(|&object| kmpc::depend_object(object)).collect()
+            }
+        };
+        thread.start_task_after(thread.new_closure_task(work, Flags::TARGET), &dependences, call.site.into());
+    }
+    0
+}
+
+pub unsafe fn omp_target_memset(_: Call, to: *mut u8, byte: i32, size: usize, device: i32) -> *mut u8 {
+    // SAFETY: the API's contract.
+    is_host(device).then(|| unsafe { to.write_bytes(byte as u8, size) });
+    to
+}
+
+pub unsafe fn omp_target_memset_async(
+    call: Call,
+    to: *mut u8,
+    byte: i32,
+    size: usize,
+    device: i32,
+    count: i32,
+    objects: *const u8,
+) -> *mut u8 {
+    // SAFETY: the API's contract.
+    unsafe { transfer(call, [device; 2], Some((count, objects)), move || to.write_bytes(byte as u8, size)) };
+    to
+}
+
+/// Defines a copying routine and its `_async` form. `$prepare` gives the work, or the result if there is none.
+macro_rules! copies {
+    ($($name:ident $async_name:ident($($argument:ident: $Type:ty),*) $prepare:path;)*) => {$(
+        pub unsafe fn $name(call: Call, $($argument: $Type,)* to_device: i32, from_device: i32) -> i32 {
+            // SAFETY: the API's contract.
+            unsafe { $prepare($($argument),*).map_or_else(|result| result, |work| transfer(call, [to_device, from_device], None, work)) }
+        }
+
+        pub unsafe fn $async_name(call: Call, $($argument: $Type,)* to_device: i32, from_device: i32, count: i32, objects: *const u8) -> i32 {
+            let after = Some((count, objects));
+            // SAFETY: the API's contract.
+            unsafe { $prepare($($argument),*).map_or_else(|result| result, |work| transfer(call, [to_device, from_device], after, work)) }
+        }
+    )*};
+}
+
+copies! {
+    omp_target_memcpy omp_target_memcpy_async(to: *mut u8, from: *const u8, size: usize, to_offset: usize, from_offset: usize) linear;
+    omp_target_memcpy_rect omp_target_memcpy_rect_async(
+        to: *mut u8, from: *const u8, element: usize, rank: i32, volume: *const usize, to_offsets: *const usize,
+        from_offsets: *const usize, to_shape: *const usize, from_shape: *const usize) rectangular;
+}
+
+unsafe fn linear(
+    to: *mut u8,
+    from: *const u8,
+    size: usize,
+    to_offset: usize,
+    from_offset: usize,
+) -> Result<impl FnOnce(), i32> {
+    // SAFETY: the API's contract.
+    Ok(move || unsafe { to.wrapping_add(to_offset).copy_from(from.wrapping_add(from_offset), size) })
+}
+
+unsafe fn rectangular(
+    to: *mut u8,
+    from: *const u8,
+    element: usize,
+    rank: i32,
+    volume: *const usize,
+    to_offsets: *const usize,
+    from_offsets: *const usize,
+    to_shape: *const usize,
+    from_shape: *const usize,
+) -> Result<impl FnOnce(), i32> {
+    match (to.is_null(), from.is_null()) {
+        // This asks how many dimensions are supported.
+        (true, true) => return Err(i32::MAX),
+        (false, false) if rank > 0 => {}
+        _ => return Err(libc::EINVAL),
+    }
+    // SAFETY: the API's contract.
+    let [volume, to_offsets, from_offsets, to_shape, from_shape] =
+        [volume, to_offsets, from_offsets, to_shape, from_shape].map(|list| unsafe { items(list, rank) }.to_vec());
+    Ok(move || {
+        let Some((&row_length, outer)) = volume.split_last() else { return };
+        for row in 0..outer.iter().product() {
+            let start = |offsets: &[usize], shape: &[usize]| {
+                let (mut rest, mut stride, mut start) = (row, shape[outer.len()], offsets[outer.len()]);
+                for dimension in (0..outer.len()).rev() {
+                    start += (offsets[dimension] + rest % outer[dimension]) * stride;
+                    (rest, stride) = (rest / outer[dimension], stride * shape[dimension]);
+                }
+                start * element
+            };
+            // SAFETY: the API's contract.
+            unsafe {
+                to.add(start(&to_offsets, &to_shape))
+                    .copy_from(from.add(start(&from_offsets, &from_shape)), row_length * element)
+            };
+        }
+    })
+}
+
+// The host has no foreign runtime, so every interop object is `omp_interop_none`, which has no properties.
+
+unsafe fn report_empty(result: *mut i32) {
+    // SAFETY: the API's contract.
+    unsafe { result.as_mut() }.into_iter().for_each(|result| *result = InteropResult::Empty as i32);
+}
+
+pub fn omp_get_num_interop_properties(_: Call, _interop: usize) -> i32 {
+    0
+}
+
+pub unsafe fn omp_get_interop_int(_: Call, _interop: usize, _property: i32, result: *mut i32) -> isize {
+    // SAFETY: the API's contract.
+    unsafe { report_empty(result) };
+    0
+}
+
+pub unsafe fn omp_get_interop_ptr(call: Call, interop: usize, property: i32, result: *mut i32) -> *mut u8 {
+    // SAFETY: the API's contract.
+    unsafe { omp_get_interop_int(call, interop, property, result) as *mut u8 }
+}
+
+pub unsafe fn omp_get_interop_str(call: Call, interop: usize, property: i32, result: *mut i32) -> *const c_char {
+    // SAFETY: the API's contract.
+    unsafe { omp_get_interop_int(call, interop, property, result) as *const c_char }
+}
+
+pub fn omp_get_interop_name(_: Call, _interop: usize, property: i32) -> *const c_char {
+    let name = omp_sys::omp::InteropProperty::from_raw(property).map(|property| property.c_name());
+    name.map_or(ptr::null(), |name| name["omp_ipr_".len()..].as_ptr())
+}
+
+pub fn omp_get_interop_type_desc(_: Call, _interop: usize, _property: i32) -> *const c_char {
+    ptr::null()
+}
+
+pub fn omp_get_interop_rc_desc(_: Call, _interop: usize, result: i32) -> *const c_char {
+    InteropResult::from_raw(result).map_or(ptr::null(), |result| result.c_name()["omp_irc_".len()..].as_ptr())
+}

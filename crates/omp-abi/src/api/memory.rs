@@ -1,0 +1,156 @@
+//! Routines for allocators and memory spaces.
+
+use super::{Call, devices};
+use crate::entry::items;
+use omp_runtime::memory::{self, Order};
+use omp_runtime::thread::Thread;
+use omp_sys::omp::{AllocatorTrait, MemorySpace, PredefinedAllocator};
+
+/// gcc's header numbers the default space 0, and LLVM's 99.
+fn is_space(handle: usize) -> bool {
+    handle == 0 || handle.try_into().ok().and_then(MemorySpace::from_raw).is_some()
+}
+
+pub unsafe fn omp_init_allocator(_: Call, space: usize, count: i32, traits: *const AllocatorTrait) -> usize {
+    // SAFETY: the API's contract.
+    is_space(space).then(|| memory::create(unsafe { items(traits, count) })).flatten().unwrap_or_default()
+}
+
+pub unsafe fn omp_destroy_allocator(_: Call, allocator: usize) {
+    // SAFETY: the API's contract.
+    unsafe { memory::destroy(allocator) }
+}
+
+pub fn omp_set_default_allocator(_: Call, allocator: usize) {
+    Thread::current().set_default_allocator(allocator);
+}
+
+pub fn omp_get_default_allocator(_: Call) -> usize {
+    Thread::current().default_allocator()
+}
+
+pub unsafe fn omp_alloc(call: Call, size: usize, allocator: usize) -> *mut u8 {
+    // SAFETY: the API's contract.
+    unsafe { omp_aligned_alloc(call, 1, size, allocator) }
+}
+
+pub unsafe fn omp_aligned_alloc(_: Call, alignment: usize, size: usize, allocator: usize) -> *mut u8 {
+    // SAFETY: the API's contract.
+    unsafe { memory::allocate(Order { size, alignment: alignment.max(1), is_zeroed: false, allocator }) }
+}
+
+pub unsafe fn omp_calloc(call: Call, count: usize, size: usize, allocator: usize) -> *mut u8 {
+    // SAFETY: the API's contract.
+    unsafe { omp_aligned_calloc(call, 1, count, size, allocator) }
+}
+
+pub unsafe fn omp_aligned_calloc(_: Call, alignment: usize, count: usize, size: usize, allocator: usize) -> *mut u8 {
+    // SAFETY: the API's contract.
+    unsafe {
+        memory::allocate(Order {
+            size: count.saturating_mul(size),
+            alignment: alignment.max(1),
+            is_zeroed: true,
+            allocator,
+        })
+    }
+}
+
+/// A block remembers its allocator.
+pub unsafe fn omp_realloc(_: Call, block: *mut u8, size: usize, allocator: usize, _old_allocator: usize) -> *mut u8 {
+    // SAFETY: the API's contract.
+    unsafe { memory::reallocate(block, size, allocator) }
+}
+
+pub unsafe fn omp_free(_: Call, block: *mut u8, _allocator: usize) {
+    // SAFETY: the API's contract.
+    unsafe { memory::free(block) }
+}
+
+/// The space itself if the host is the only device named, or else the null handle.
+fn host_space(devices: &[i32], space: usize) -> Option<usize> {
+    (is_space(space) && devices.iter().all(|&device| devices::is_host(device))).then_some(space)
+}
+
+fn allocator_in(space: usize) -> usize {
+    let allocator = match MemorySpace::from_raw(space as i32) {
+        Some(MemorySpace::LargeCap) => PredefinedAllocator::LargeCap,
+        Some(MemorySpace::Const) => PredefinedAllocator::Const,
+        Some(MemorySpace::HighBw) => PredefinedAllocator::HighBw,
+        Some(MemorySpace::LowLat) => PredefinedAllocator::LowLat,
+        _ => PredefinedAllocator::Default,
+    };
+    allocator as usize
+}
+
+macro_rules! for_devices {
+    ($result:expr, $all:ident, [$($one:ident),*], [$($many:ident),*]) => {
+        pub fn $all(_: Call, space: usize) -> usize {
+            host_space(&[], space).map_or(0, $result)
+        }
+        $(pub fn $one(_: Call, device: i32, space: usize) -> usize {
+            host_space(&[device], space).map_or(0, $result)
+        })*
+        $(pub unsafe fn $many(_: Call, count: i32, devices: *const i32, space: usize) -> usize {
+            // SAFETY: the API's contract.
+            host_space(unsafe { items(devices, count) }, space).map_or(0, $result)
+        })*
+    };
+}
+
+for_devices!(
+    std::convert::identity,
+    omp_get_devices_all_memspace,
+    [omp_get_device_memspace, omp_get_device_and_host_memspace],
+    [omp_get_devices_memspace, omp_get_devices_and_host_memspace]
+);
+for_devices!(
+    allocator_in,
+    omp_get_devices_all_allocator,
+    [omp_get_device_allocator, omp_get_device_and_host_allocator],
+    [omp_get_devices_allocator, omp_get_devices_and_host_allocator]
+);
+
+/// Each space has one resource: the host's memory.
+pub fn omp_get_memspace_num_resources(_: Call, space: usize) -> i32 {
+    is_space(space).into()
+}
+
+pub fn omp_get_memspace_pagesize(_: Call, _space: usize) -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+pub unsafe fn omp_get_submemspace(_: Call, space: usize, count: i32, resources: *const i32) -> usize {
+    // SAFETY: the API's contract.
+    if is_space(space) && unsafe { items(resources, count) } == [0] { space } else { 0 }
+}
+
+/// libomp also exports the predefined handles as data.
+macro_rules! handles {
+    ($($name:ident = $value:expr;)*) => {$(
+        const _: () = {
+            #[unsafe(export_name = stringify!($name))]
+            static HANDLE: usize = $value as usize;
+        };
+    )*};
+}
+
+handles! {
+    omp_null_allocator = PredefinedAllocator::Null;
+    omp_default_mem_alloc = PredefinedAllocator::Default;
+    omp_large_cap_mem_alloc = PredefinedAllocator::LargeCap;
+    omp_const_mem_alloc = PredefinedAllocator::Const;
+    omp_high_bw_mem_alloc = PredefinedAllocator::HighBw;
+    omp_low_lat_mem_alloc = PredefinedAllocator::LowLat;
+    omp_cgroup_mem_alloc = PredefinedAllocator::Cgroup;
+    omp_pteam_mem_alloc = PredefinedAllocator::Pteam;
+    omp_thread_mem_alloc = PredefinedAllocator::Thread;
+    omp_null_mem_space = 0u8;
+    omp_default_mem_space = MemorySpace::Default;
+    omp_large_cap_mem_space = MemorySpace::LargeCap;
+    omp_const_mem_space = MemorySpace::Const;
+    omp_high_bw_mem_space = MemorySpace::HighBw;
+    omp_low_lat_mem_space = MemorySpace::LowLat;
+    omp_cgroup_mem_space = 5u8;
+}

@@ -1,0 +1,163 @@
+//! Routines for threads, teams, tasks, time and the runtime as a whole.
+
+use super::{Call, IntOut, devices};
+use omp_runtime::os::clock;
+use omp_runtime::schedule::Schedule;
+use omp_runtime::settings::{self, Icvs, MAX_ACTIVE_LEVELS, process};
+use omp_runtime::task::{self, Flags};
+use omp_runtime::thread::Thread;
+use omp_runtime::{message, tool};
+use omp_sys::omp::{Pause, SCHEDULE_MONOTONIC, ScheduleKind};
+
+#[inline]
+fn icvs() -> Icvs {
+    Thread::current().task().icvs()
+}
+
+#[inline]
+fn set(change: impl FnOnce(&mut Icvs)) {
+    Thread::current().task().update_icvs(change);
+}
+
+/// Defines routines that take nothing and give an integer.
+macro_rules! queries {
+    ($($name:ident = |$thread:pat_param| $value:expr;)*) => {$(
+        #[inline]
+        pub fn $name(_: Call) -> i32 {
+            let $thread = Thread::current();
+            let value = $value;
+            value as i32
+        }
+    )*};
+}
+pub(super) use queries;
+
+queries! {
+    omp_get_thread_num = |thread| thread.member().number();
+    omp_get_num_threads = |thread| thread.member().size();
+    omp_get_max_threads = |thread| thread.task().icvs().threads;
+    omp_get_num_procs = |thread| thread.processors();
+    omp_in_parallel = |thread| thread.team().active_level() > 0;
+    omp_get_dynamic = |thread| thread.task().icvs().dynamic;
+    omp_get_nested = |thread| u32::from(icvs().max_active_levels) > thread.team().active_level().max(1);
+    omp_get_cancellation = |thread| thread.settings().cancellation;
+    omp_get_thread_limit = |thread| thread.task().icvs().thread_limit;
+    omp_get_supported_active_levels = |_| MAX_ACTIVE_LEVELS;
+    omp_get_max_active_levels = |thread| thread.task().icvs().max_active_levels;
+    omp_get_level = |thread| thread.team().level();
+    omp_get_active_level = |thread| thread.team().active_level();
+    omp_in_final = |thread| thread.task().has(Flags::FINAL);
+    omp_in_explicit_task = |thread| thread.task().has(Flags::EXPLICIT);
+    omp_get_max_task_priority = |thread| thread.settings().max_task_priority;
+    omp_get_num_teams = |thread| thread.team().league().1;
+    omp_get_team_num = |thread| thread.team().league().0;
+    omp_get_max_teams = |_| process::teams();
+    omp_get_teams_thread_limit = |_| process::teams_thread_limit();
+    // Tasks run only on the members of their team.
+    omp_is_free_agent = |_| false;
+}
+
+pub fn omp_ancestor_is_free_agent(call: Call, _level: i32) -> i32 {
+    omp_is_free_agent(call)
+}
+
+pub fn omp_set_num_threads(_: Call, count: i32) {
+    set(|icvs| icvs.set_threads(count.max(1) as u32));
+}
+
+pub fn omp_set_dynamic(_: Call, enabled: i32) {
+    set(|icvs| icvs.dynamic = enabled != 0);
+}
+
+pub fn omp_set_nested(_: Call, enabled: i32) {
+    set(|icvs| {
+        icvs.set_max_active_levels(if enabled != 0 { MAX_ACTIVE_LEVELS } else { icvs.max_active_levels.min(1).into() })
+    });
+}
+
+pub fn omp_set_max_active_levels(_: Call, levels: i32) {
+    if let Ok(levels) = levels.try_into() {
+        set(|icvs| icvs.set_max_active_levels(levels));
+    }
+}
+
+pub fn omp_set_schedule(_: Call, code: u32, chunk: i32) {
+    // Intel's numbers for trapezoidal and static_steal.
+    const TRAPEZOIDAL: u32 = 101;
+    const STEALING: u32 = 102;
+    let kind = match code & !SCHEDULE_MONOTONIC {
+        TRAPEZOIDAL => Some(ScheduleKind::Guided),
+        STEALING => Some(ScheduleKind::Dynamic),
+        kind => ScheduleKind::from_raw(kind as i32),
+    };
+    if let Some(kind) = kind {
+        set(|icvs| {
+            icvs.set_schedule(Schedule { kind, chunk: chunk.max(0) as u64, monotonic: code & SCHEDULE_MONOTONIC != 0 })
+        });
+    }
+}
+
+pub unsafe fn omp_get_schedule(call: Call, code: *mut u32, chunk: IntOut) {
+    let schedule = Thread::current().runtime_schedule(call.dialect);
+    // SAFETY: the API's contract.
+    unsafe {
+        code.write(schedule.kind as u32 | if schedule.monotonic { SCHEDULE_MONOTONIC } else { 0 });
+        chunk.fill([schedule.chunk as u32]);
+    }
+}
+
+pub fn omp_get_ancestor_thread_num(_: Call, level: i32) -> i32 {
+    Thread::current().member().ancestor(level as u32).map_or(-1, |member| member.number() as i32)
+}
+
+pub fn omp_get_team_size(_: Call, level: i32) -> i32 {
+    Thread::current().member().ancestor(level as u32).map_or(-1, |member| member.size() as i32)
+}
+
+pub unsafe fn omp_fulfill_event(_: Call, event: usize) {
+    // SAFETY: the API's contract.
+    unsafe { task::fulfill(event) }
+}
+
+pub fn omp_set_num_teams(call: Call, count: i32) {
+    // The query comes first: it starts the runtime, which would overwrite the value.
+    let old = omp_get_max_teams(call) as u32;
+    process::set_teams(count.try_into().unwrap_or(old));
+}
+
+pub fn omp_set_teams_thread_limit(call: Call, limit: i32) {
+    let old = omp_get_teams_thread_limit(call) as u32;
+    process::set_teams_thread_limit(limit.try_into().unwrap_or(old));
+}
+
+pub fn omp_pause_resource(call: Call, kind: i32, device: i32) -> i32 {
+    if devices::is_host(device) { omp_pause_resource_all(call, kind) } else { -1 }
+}
+
+pub fn omp_pause_resource_all(_: Call, kind: i32) -> i32 {
+    let thread = Thread::current();
+    match Pause::from_raw(kind).filter(|_| thread.team().level() == 0) {
+        None => return -1,
+        // Idle workers are asleep within milliseconds, and ending them would lose their threadprivate variables.
+        Some(Pause::Soft) => {}
+        Some(Pause::Hard) => thread.dismiss_teams(),
+        Some(Pause::StopTool) => tool::finalize(),
+    }
+    0
+}
+
+pub fn omp_display_env(call: Call, verbose: i32) {
+    message::to_stderr(&settings::describe(Thread::current().settings(), verbose != 0, call.dialect));
+}
+
+pub fn omp_get_wtime(_: Call) -> f64 {
+    clock::now().as_secs_f64()
+}
+
+pub fn omp_get_wtick(_: Call) -> f64 {
+    clock::resolution().as_secs_f64()
+}
+
+pub fn omp_control_tool(call: Call, command: i32, modifier: i32, argument: *mut u8) -> i32 {
+    tool::control(Thread::current(), command as u64, modifier as u64, argument as usize, call.site.into())
+}

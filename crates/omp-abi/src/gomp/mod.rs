@@ -1,0 +1,17 @@
+//! The entry points that gcc and gfortran call.
+//!
+//! Every `unsafe` block here relies on the same contract, which the comments call "gcc's contract": the arguments are
+//! what gcc's code passes to libgomp.
+
+mod loops;
+mod reductions;
+mod regions;
+mod sync;
+mod target;
+mod tasks;
+
+pub(crate) use tasks::depend_object;
+
+use omp_runtime::Dialect;
+
+const GNU: Dialect = Dialect::Gnu;

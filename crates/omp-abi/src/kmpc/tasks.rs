@@ -1,0 +1,349 @@
+//! Tasks, their dependences and taskloops.
+
+use super::{Gtid, LLVM, Location};
+use crate::entry::{Site, copy_small, items};
+use omp_runtime::schedule::Space;
+use omp_runtime::task::{self, Dependence, DependenceKind, Flags, Grain, TaskRef};
+use omp_runtime::thread::Thread;
+use omp_runtime::tool;
+use smallvec::SmallVec;
+use std::mem::offset_of;
+
+export! {
+    __kmpc_omp_task_alloc = allocate;
+    __kmpc_omp_target_task_alloc = allocate_target;
+    __kmpc_omp_task __kmpc_omp_task_parts = start;
+    __kmpc_omp_task_with_deps = start_after;
+    __kmpc_omp_task_begin_if0 = begin_undeferred;
+    __kmpc_omp_task_complete_if0 = end_undeferred;
+    __kmpc_omp_wait_deps = wait_for;
+    __kmpc_omp_taskwait_deps_51 = taskwait_for;
+    __kmpc_omp_taskwait = taskwait;
+    __kmpc_omp_taskyield = taskyield;
+    __kmpc_omp_reg_task_with_affinity = note_affinity;
+    __kmpc_task_allow_completion_event = event;
+    __kmpc_proxy_task_completed = complete_proxy;
+    __kmpc_proxy_task_completed_ooo = complete_proxy_anywhere;
+    __kmpc_taskloop = taskloop;
+    __kmpc_taskloop_5 = taskloop_with_modifier;
+    __kmpc_get_taskid = task_id;
+}
+
+/// `kmp_task_t`, which starts a task's data. The compiler's private variables follow it, and then the shared ones.
+#[repr(C)]
+struct Header {
+    shared: *mut u8,
+    function: usize,
+    part: i32,
+    destructor: usize,
+    priority: i32,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    #[repr(transparent)]
+    struct Clauses: u32 {
+        const TIED = 1;
+        const FINAL = 1 << 1;
+        const MERGEABLE = 1 << 2;
+        const DESTRUCTOR = 1 << 3;
+        const PROXY = 1 << 4;
+        const PRIORITY = 1 << 5;
+    }
+}
+
+#[inline(always)]
+unsafe extern "C" fn allocate(
+    _: Site,
+    _: Location,
+    _: Gtid,
+    clauses: Clauses,
+    size: usize,
+    shared_size: usize,
+    function: usize,
+) -> *mut Header {
+    // The first three lie in the same order in both, but for the sense of the first.
+    let shared = ((clauses ^ Clauses::TIED).bits() & 7) << Flags::UNTIED.bits().trailing_zeros();
+    let (flags, size) = (Flags::from_bits_retain(shared) | Flags::TAKES_THREAD, size.next_multiple_of(8));
+    // SAFETY: LLVM's contract, by which `size` includes the header.
+    unsafe {
+        let task = Thread::current().new_task(function, size + shared_size, flags);
+        let header = task.data().cast::<Header>();
+        (*header).shared = if shared_size > 0 { task.data().add(size) } else { std::ptr::null_mut() };
+        (*header).function = function;
+        (*header).part = 0;
+        if clauses.intersects(Clauses::DESTRUCTOR | Clauses::PROXY | Clauses::PRIORITY) || tool::is_observed() {
+            note_clauses(task, clauses);
+        }
+        header
+    }
+}
+
+#[cold]
+fn note_clauses(task: TaskRef, clauses: Clauses) {
+    let has_destructor = clauses.contains(Clauses::DESTRUCTOR);
+    task.set_header(if has_destructor {
+        offset_of!(Header, priority)
+    } else {
+        offset_of!(Header, part) + size_of::<i32>()
+    } as u8);
+    // The compiler has yet to write the values; `finish` reads them.
+    has_destructor.then(|| task.add_flags(Flags::HAS_DESTRUCTOR));
+    clauses.contains(Clauses::PRIORITY).then(|| task.add_flags(Flags::HAS_PRIORITY));
+    clauses.contains(Clauses::PROXY).then(|| task.event());
+}
+
+unsafe extern "C" fn allocate_target(
+    site: Site,
+    location: Location,
+    gtid: Gtid,
+    clauses: Clauses,
+    size: usize,
+    shared_size: usize,
+    function: usize,
+) -> *mut Header {
+    // SAFETY: LLVM's contract.
+    unsafe {
+        let header = allocate(site, location, gtid, clauses, size, shared_size, function);
+        TaskRef::from_data(header.cast()).add_flags(Flags::TARGET);
+        header
+    }
+}
+
+/// The task of a header that the compiler has now filled in.
+#[inline(always)]
+unsafe fn finish(header: *mut Header) -> TaskRef {
+    // SAFETY: LLVM's contract.
+    unsafe {
+        let task = TaskRef::from_data(header.cast());
+        if task.has(Flags::HAS_DESTRUCTOR | Flags::HAS_PRIORITY) {
+            task.has(Flags::HAS_DESTRUCTOR).then(|| task.set_destructor((*header).destructor));
+            task.has(Flags::HAS_PRIORITY).then(|| task.set_priority((*header).priority));
+        }
+        task
+    }
+}
+
+unsafe extern "C" fn start(site: Site, _: Location, _: Gtid, header: *mut Header) -> i32 {
+    // SAFETY: LLVM's contract.
+    let (thread, task) = (Thread::current(), unsafe { finish(header) });
+    // An untied task starts itself again at each of its scheduling points.
+    if task == thread.task() {
+        thread.resume_later()
+    } else {
+        thread.start_task(task, site.into())
+    }
+    0
+}
+
+/// `kmp_depend_info_t`
+#[repr(C)]
+pub struct Item {
+    address: usize,
+    length: usize,
+    flags: u8,
+}
+
+impl Item {
+    #[inline]
+    fn dependence(&self) -> Option<Dependence> {
+        let kind = match self.flags {
+            flags if flags & 0x80 != 0 || self.address == usize::MAX => DependenceKind::OutAllMemory,
+            _ if self.address == 0 => return None,
+            1 => DependenceKind::In,
+            2 => DependenceKind::Out,
+            4 => DependenceKind::Mutexinoutset,
+            8 => DependenceKind::Inoutset,
+            _ => DependenceKind::Inout,
+        };
+        Some(Dependence { variable: if kind == DependenceKind::OutAllMemory { 0 } else { self.address as u64 }, kind })
+    }
+}
+
+/// LLVM's `omp_depend_t` points at items whose number is the address of the one before them.
+///
+/// # Safety
+/// `object` is such a pointer.
+pub unsafe fn depend_object<'a>(object: *const Item) -> impl Iterator<Item = Dependence> + 'a {
+    // SAFETY: the caller's contract.
+    unsafe { items(object, (*object.sub(1)).address) }.iter().filter_map(Item::dependence)
+}
+
+#[inline(always)]
+unsafe fn read(lists: [(i32, *const Item); 2], into: &mut SmallVec<[Dependence; 8]>) {
+    for (count, list) in lists {
+        // SAFETY: LLVM's contract.
+        unsafe { items(list, count) }.iter().filter_map(Item::dependence).for_each(|dependence| into.push(dependence));
+    }
+}
+
+unsafe extern "C" fn start_after(
+    site: Site,
+    _: Location,
+    _: Gtid,
+    header: *mut Header,
+    count: i32,
+    list: *const Item,
+    more: i32,
+    unaliased: *const Item,
+) -> i32 {
+    let mut dependences = SmallVec::new();
+    // SAFETY: LLVM's contract.
+    unsafe {
+        read([(count, list), (more, unaliased)], &mut dependences);
+        Thread::current().start_task_after(finish(header), &dependences, site.into());
+    }
+    0
+}
+
+unsafe extern "C" fn begin_undeferred(site: Site, _: Location, _: Gtid, header: *mut Header) {
+    // SAFETY: LLVM's contract.
+    Thread::current().begin_undeferred(unsafe { finish(header) }, site.into());
+}
+
+unsafe extern "C" fn end_undeferred(_: Site, _: Location, _: Gtid, header: *mut Header) {
+    // SAFETY: LLVM's contract.
+    Thread::current().end_undeferred(unsafe { TaskRef::from_data(header.cast()) });
+}
+
+unsafe extern "C" fn wait_for(
+    site: Site,
+    location: Location,
+    gtid: Gtid,
+    count: i32,
+    list: *const Item,
+    more: i32,
+    unaliased: *const Item,
+) {
+    // SAFETY: LLVM's contract.
+    unsafe { taskwait_for(site, location, gtid, count, list, more, unaliased, 0) }
+}
+
+unsafe extern "C" fn taskwait_for(
+    site: Site,
+    _: Location,
+    _: Gtid,
+    count: i32,
+    list: *const Item,
+    more: i32,
+    unaliased: *const Item,
+    nowait: i32,
+) {
+    let (thread, mut dependences) = (Thread::current(), SmallVec::new());
+    // SAFETY: LLVM's contract.
+    unsafe { read([(count, list), (more, unaliased)], &mut dependences) };
+    if nowait != 0 {
+        // SAFETY: the task does nothing.
+        thread.start_task_after(unsafe { thread.new_closure_task(|| (), Flags::MERGEABLE) }, &dependences, site.into());
+    } else {
+        thread.taskwait_for(&dependences, site.into());
+    }
+}
+
+extern "C" fn taskwait(site: Site) -> i32 {
+    Thread::current().taskwait(site.into());
+    0
+}
+
+extern "C" fn taskyield(site: Site) -> i32 {
+    Thread::current().taskyield(site.into());
+    0
+}
+
+/// The `affinity` clause is a hint, and tasks already stay with their creator unless a thread is idle.
+extern "C" fn note_affinity(_: Site) -> i32 {
+    0
+}
+
+unsafe extern "C" fn event(_: Site, _: Location, _: Gtid, header: *mut Header) -> usize {
+    // SAFETY: LLVM's contract.
+    unsafe { TaskRef::from_data(header.cast()) }.event()
+}
+
+unsafe extern "C" fn complete_proxy(site: Site, _: Gtid, header: *mut Header) {
+    // SAFETY: LLVM's contract.
+    unsafe { complete_proxy_anywhere(site, header) }
+}
+
+unsafe extern "C" fn complete_proxy_anywhere(_: Site, header: *mut Header) {
+    // SAFETY: LLVM's contract; `note_clauses` has given a proxy task its event.
+    unsafe { task::fulfill(TaskRef::from_data(header.cast()).address()) }
+}
+
+extern "C" fn task_id(_: Site) -> usize {
+    Thread::current().task().address()
+}
+
+/// Finishes the copy of a taskloop's task, and tells it whether it is the last.
+type Duplicate = Option<unsafe extern "C" fn(*mut Header, *mut Header, i32)>;
+
+unsafe extern "C" fn taskloop(
+    site: Site,
+    location: Location,
+    gtid: Gtid,
+    pattern: *mut Header,
+    condition: i32,
+    first: *mut u64,
+    last: *mut u64,
+    step: i64,
+    nogroup: i32,
+    kind: i32,
+    amount: u64,
+    duplicate: Duplicate,
+) {
+    // SAFETY: LLVM's contract.
+    unsafe {
+        taskloop_with_modifier(
+            site, location, gtid, pattern, condition, first, last, step, nogroup, kind, amount, 0, duplicate,
+        )
+    }
+}
+
+/// Each task is a copy of `pattern`, into which `first` and `last` point.
+unsafe extern "C" fn taskloop_with_modifier(
+    site: Site,
+    _: Location,
+    _: Gtid,
+    pattern: *mut Header,
+    condition: i32,
+    first: *mut u64,
+    last: *mut u64,
+    step: i64,
+    nogroup: i32,
+    kind: i32,
+    amount: u64,
+    is_strict: i32,
+    duplicate: Duplicate,
+) {
+    let (thread, site) = (Thread::current(), site.into());
+    let grain = match kind {
+        1 if is_strict != 0 => Grain::Exactly(amount),
+        1 => Grain::AtLeast(amount),
+        2 => Grain::Tasks(amount),
+        _ => Grain::Default(LLVM),
+    };
+    (nogroup == 0).then(|| thread.begin_group(site));
+    // SAFETY: LLVM's contract. Each copy has the pattern's size, so pointers into the pattern move into the copy.
+    unsafe {
+        let model = finish(pattern);
+        let distance = (*last).wrapping_sub(*first) as i64;
+        let space = Space { first: *first, ..Space::inclusive(0, distance.into(), step.into()) };
+        let flags = if condition == 0 { Flags::UNDEFERRED } else { Flags::empty() };
+        thread.taskloop(space.count, grain, site, |iterations| {
+            let task = thread.new_task_like(model, flags);
+            let (header, moved) =
+                (task.data().cast::<Header>(), |inside: *mut u8| task.data().offset(inside.offset_from(model.data())));
+            copy_small(model.data(), task.data(), model.size());
+            if !(*pattern).shared.is_null() {
+                (*header).shared = moved((*pattern).shared);
+            }
+            moved(first.cast()).cast::<u64>().write(space.value(iterations.start));
+            moved(last.cast()).cast::<u64>().write(space.value(iterations.end - 1));
+            duplicate.inspect(|duplicate| duplicate(header, pattern, (iterations.end == space.count).into()));
+            task.set_iterations(&iterations);
+            thread.start_task(task, site);
+        });
+        thread.discard_task(model);
+    }
+    (nogroup == 0).then(|| thread.end_group(site));
+}

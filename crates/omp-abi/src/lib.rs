@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+// The entry points' signatures are the compilers'.
+#![allow(clippy::too_many_arguments)]
+
+#[macro_use]
+mod entry;
+
+mod api;
+mod gomp;
+mod kmpc;
+mod tool;
+mod unsupported;

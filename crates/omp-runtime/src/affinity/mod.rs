@@ -1,0 +1,207 @@
+//! Places, and binding threads to them.
+
+mod format;
+mod machine;
+mod places;
+mod vendor;
+
+pub use format::{default_format, format_setting, set_format_setting};
+pub(crate) use machine::Machine;
+
+use crate::Dialect;
+use crate::os::cpus::CpuSet;
+use crate::schedule::{block, block_of};
+use crate::settings::{self, Source, parse};
+use crate::team::Kind;
+use crate::thread::Thread;
+use omp_sys::omp::ProcBind;
+use std::cell::Cell;
+use std::ops::Range;
+
+/// What the settings ask of binding.
+pub(crate) struct Plan {
+    pub cpus: CpuSet,
+    pub places: Vec<CpuSet>,
+    /// The policy for each level of nesting.
+    pub binds: Vec<ProcBind>,
+}
+
+pub(crate) fn plan(source: &Source, mut machine: Machine) -> Plan {
+    let subset = source.read("KMP_HW_SUBSET", vendor::SUBSET_FORMS, |text| vendor::subset(text, &machine));
+    let is_narrowed = subset.map(|subset| machine.cpus = subset).is_some();
+    let binds = source.read("OMP_PROC_BIND", "true, false, or a list of primary, close and spread", parse::bind);
+    let listed = source.read("OMP_PLACES", places::FORMS, |text| places::parse(text, &machine));
+    let gnu = source.read("GOMP_CPU_AFFINITY", vendor::CPU_LIST_FORMS, |text| vendor::cpu_list(text, &machine));
+    let intel = source.read("KMP_AFFINITY", vendor::AFFINITY_FORMS, |text| vendor::affinity(text, &machine)).flatten();
+
+    let chosen =
+        intel.or(listed.map(|places| (places, ProcBind::True))).or(gnu.map(|places| (places, ProcBind::Close)));
+    let (places, binds) = match (chosen, binds) {
+        (Some((places, bind)), binds) => (places, binds.unwrap_or_else(|| vec![bind])),
+        (None, Some(binds)) if binds != [ProcBind::False] => (machine.units(machine::Level::Core), binds),
+        (None, _) if is_narrowed => (vec![machine.cpus.clone()], vec![ProcBind::True]),
+        (None, _) => Default::default(),
+    };
+    Plan { cpus: machine.cpus, places, binds }
+}
+
+/// Where new workers may run until they are bound: where their creator may, unless that has been bound itself.
+pub(crate) fn cpus_for_workers() -> CpuSet {
+    let settings = settings::get();
+    if settings.icvs.bind() == ProcBind::False { CpuSet::of_this_thread() } else { settings.cpus.clone() }
+}
+
+/// A place and a partition of the place list; for a region, its primary thread's, and how the members are to spread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Placement {
+    place: u16,
+    first: u16,
+    /// Zero until the thread is bound.
+    count: u16,
+    /// A `ProcBind`.
+    policy: u16,
+}
+
+impl Placement {
+    /// For a region whose one member stays where it is.
+    pub fn unchanged(self) -> Self {
+        Self { policy: ProcBind::Primary as u16, ..self }
+    }
+
+    /// Where member `number` of `size` goes, by the rules of the standard.
+    fn of_member(self, number: u32, size: u32) -> Self {
+        let (number, size, count) = (u64::from(number), u64::from(size), u64::from(self.count));
+        let (policy, own) = (ProcBind::from_raw(self.policy.into()), u64::from(self.place - self.first));
+        let at = |offset: u64| self.first + (offset % count) as u16;
+        match policy {
+            Some(ProcBind::Spread) if size <= count => {
+                let part = block(count, (block_of(count, own, size) + number) % size, size);
+                let first = at(part.start);
+                Self {
+                    place: if number == 0 { self.place } else { first },
+                    first,
+                    count: (part.end - part.start) as u16,
+                    ..self
+                }
+            }
+            Some(ProcBind::Spread) => {
+                let place = at(own + block_of(size, number, count));
+                Self { place, first: place, count: 1, ..self }
+            }
+            Some(ProcBind::Close) if size <= count => Self { place: at(own + number), ..self },
+            Some(ProcBind::Close) => Self { place: at(own + block_of(size, number, count)), ..self },
+            _ => self,
+        }
+    }
+}
+
+/// What has been done to a thread so far.
+#[derive(Default)]
+pub(crate) struct Binding {
+    place: Cell<Option<u16>>,
+    /// The level, team size and place for which its affinity was last displayed.
+    displayed: Cell<Option<(u32, u32, Option<u16>)>>,
+}
+
+impl Binding {
+    pub fn forget(&self) {
+        self.place.set(None);
+        self.displayed.set(None);
+    }
+}
+
+impl Thread {
+    /// An initial thread has the first place, but keeps all its cores until a region or a question needs that.
+    fn placement(&self) -> Option<Placement> {
+        let (own, settings) = (self.member().placement.get(), settings::get());
+        let initial = Placement { count: settings.places.len() as u16, ..Placement::default() };
+        (settings.icvs.bind() != ProcBind::False)
+            .then_some(if own.count > 0 && own.first + own.count <= initial.count { own } else { initial })
+    }
+
+    pub(crate) fn placement_for(&self, policy: ProcBind, dialect: Dialect) -> Placement {
+        let policy = match policy {
+            ProcBind::True if dialect == Dialect::Gnu => ProcBind::Close,
+            ProcBind::True => ProcBind::Spread,
+            policy => policy,
+        };
+        self.placement().map_or_else(Placement::default, |own| Placement { policy: policy as u16, ..own })
+    }
+
+    /// Goes to this member's place in a new region, and says so if that is asked for.
+    #[cold]
+    pub(crate) fn take_place(&self) {
+        let (member, region) = (self.member(), self.team().region());
+        member.placement.set(region.placement);
+        if region.placement.count > 0 {
+            member.placement.set(region.placement.of_member(member.number, member.size()));
+            self.bind_now();
+        }
+        let now = Some((region.level, member.size(), self.binding.place.get()));
+        if settings::get().display_affinity
+            && region.kind == Kind::Parallel
+            && self.binding.displayed.replace(now) != now
+        {
+            self.display_affinity(b"", region.dialect);
+        }
+    }
+
+    fn bind_now(&self) {
+        if let Some(Placement { place, .. }) = self.placement()
+            && self.binding.place.replace(Some(place)) != Some(place)
+        {
+            // Where the kernel refuses, the thread runs unbound.
+            settings::get().places[usize::from(place)].bind_this_thread();
+        }
+    }
+
+    /// The number of this thread's place, to which this binds it if need be.
+    pub fn place(&self) -> Option<u32> {
+        self.bind_now();
+        self.assigned_place()
+    }
+
+    pub(crate) fn assigned_place(&self) -> Option<u32> {
+        self.placement().map(|placement| placement.place.into())
+    }
+
+    pub fn partition(&self) -> Range<u32> {
+        let all = 0..settings::get().places.len() as u32;
+        self.placement().map_or(all, |it| it.first.into()..u32::from(it.first + it.count))
+    }
+
+    /// Lets a bound thread run anywhere again, until its next region.
+    pub fn unbind(&self) -> bool {
+        self.binding.place.set(None);
+        settings::get().cpus.bind_this_thread()
+    }
+
+    /// How many processors the program can keep busy.
+    pub fn processors(&self) -> u32 {
+        let settings = settings::get();
+        if settings.icvs.bind() != ProcBind::False {
+            return settings.cores;
+        }
+        let quota = if settings.cores < settings.cpus.len() { settings.cores } else { u32::MAX };
+        CpuSet::of_this_thread().len().min(quota)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spread(policy: ProcBind, place: u16, count: u16, size: u32) -> Vec<(u16, u16, u16)> {
+        let primary = Placement { place, first: 0, count, policy: policy as u16 };
+        (0..size).map(|number| primary.of_member(number, size)).map(|it| (it.place, it.first, it.count)).collect()
+    }
+
+    #[test]
+    fn members_go_where_the_standard_says() {
+        assert_eq!(spread(ProcBind::Close, 6, 8, 3), [(6, 0, 8), (7, 0, 8), (0, 0, 8)]);
+        assert_eq!(spread(ProcBind::Close, 1, 2, 3), [(1, 0, 2), (1, 0, 2), (0, 0, 2)]);
+        assert_eq!(spread(ProcBind::Spread, 4, 8, 3), [(4, 3, 3), (6, 6, 2), (0, 0, 3)]);
+        assert_eq!(spread(ProcBind::Spread, 0, 2, 4), [(0, 0, 1), (0, 0, 1), (1, 1, 1), (1, 1, 1)]);
+        assert_eq!(spread(ProcBind::Primary, 5, 8, 2), [(5, 0, 8), (5, 0, 8)]);
+    }
+}

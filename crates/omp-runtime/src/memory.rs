@@ -1,0 +1,272 @@
+//! Memory allocators. On the host every memory space is ordinary memory; the traits are what differ.
+
+use crate::message;
+use crate::settings::parse::{self, Parsed};
+use crate::thread::Thread;
+use omp_sys::omp::{self, AllocatorTrait, MemorySpace, PredefinedAllocator, TRAIT_DEFAULT, TraitKey, TraitValue};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// The handle of `omp_default_mem_alloc`.
+pub const DEFAULT: usize = PredefinedAllocator::Default as usize;
+/// Handles up to this are predefined; the others are addresses.
+const LAST_PREDEFINED: usize = 1024;
+/// `ompx_gnu_pinned_mem_alloc`
+const GNU_PINNED: usize = 200;
+const MALLOC_ALIGNMENT: usize = 16;
+pub(crate) const SETTING_FORMS: &str =
+    "an allocator such as omp_high_bw_mem_alloc, or a space with traits such as omp_default_mem_space:alignment=64";
+
+struct Allocator {
+    alignment: usize,
+    pool_size: usize,
+    used: AtomicUsize,
+    /// `TraitValue::AllocatorFb` goes to `fallback_allocator`.
+    fallback: TraitValue,
+    fallback_allocator: usize,
+    is_pinned: bool,
+}
+
+impl Allocator {
+    const fn plain(fallback: TraitValue, is_pinned: bool) -> Self {
+        Self {
+            alignment: 1,
+            pool_size: usize::MAX,
+            used: AtomicUsize::new(0),
+            fallback,
+            fallback_allocator: 0,
+            is_pinned,
+        }
+    }
+
+    /// # Safety
+    /// `handle` is predefined, or came from `create` and has not been destroyed.
+    unsafe fn of<'a>(handle: usize) -> &'a Self {
+        static PLAIN: Allocator = Allocator::plain(TraitValue::NullFb, false);
+        static PINNED: Allocator = Allocator::plain(TraitValue::NullFb, true);
+        match handle {
+            GNU_PINNED => &PINNED,
+            ..=LAST_PREDEFINED => &PLAIN,
+            // SAFETY: the caller's contract.
+            _ => unsafe { &*(handle as *const Self) },
+        }
+    }
+
+    /// Relaxed: only a count.
+    fn reserve(&self, size: usize) -> bool {
+        let grown = |used: usize| used.checked_add(size).filter(|&used| used <= self.pool_size);
+        self.pool_size == usize::MAX || self.used.try_update(Relaxed, Relaxed, grown).is_ok()
+    }
+
+    fn give_back(&self, size: usize) {
+        if self.pool_size != usize::MAX {
+            self.used.fetch_sub(size, Relaxed);
+        }
+    }
+}
+
+/// Lies just before each block.
+#[derive(Clone, Copy)]
+struct Header {
+    base: *mut libc::c_void,
+    /// The length of the mapping, for pinned memory.
+    mapped: usize,
+    size: usize,
+    allocator: usize,
+}
+
+/// A new allocator's handle; none if a trait is not legal.
+pub fn create(traits: &[AllocatorTrait]) -> Option<usize> {
+    use TraitValue::*;
+    let mut allocator = Allocator::plain(DefaultMemFb, false);
+    for &AllocatorTrait { key, value } in traits {
+        let named =
+            |legal: &[TraitValue]| TraitValue::from_raw(value.try_into().ok()?).filter(|value| legal.contains(value));
+        match TraitKey::from_raw(key)? {
+            _ if value == TRAIT_DEFAULT => {}
+            TraitKey::Alignment => allocator.alignment = value.is_power_of_two().then_some(value)?,
+            TraitKey::PoolSize => allocator.pool_size = value,
+            TraitKey::Fallback => allocator.fallback = named(&[DefaultMemFb, NullFb, AbortFb, AllocatorFb])?,
+            TraitKey::FbData => allocator.fallback_allocator = value,
+            TraitKey::Pinned => allocator.is_pinned = named(&[False, True])? == True,
+            // These only promise or hint; all host memory meets them.
+            TraitKey::SyncHint => _ = named(&[Contended, Uncontended, Serialized, Private])?,
+            TraitKey::Access => _ = named(&[All, Device, Cgroup, Pteam, Thread, Memspace])?,
+            TraitKey::Partition => _ = named(&[Environment, Nearest, Blocked, Interleaved])?,
+            _ => {}
+        }
+    }
+    let is_complete = allocator.fallback != AllocatorFb || allocator.fallback_allocator != 0;
+    is_complete.then(|| Box::into_raw(Box::new(allocator)) as usize)
+}
+
+/// # Safety
+/// `handle` is predefined or came from `create`, and is not used again.
+pub unsafe fn destroy(handle: usize) {
+    if handle > LAST_PREDEFINED {
+        // SAFETY: the caller's contract.
+        drop(unsafe { Box::from_raw(handle as *mut Allocator) });
+    }
+}
+
+/// What to allocate. Allocator 0 is the thread's default.
+#[derive(Clone, Copy)]
+pub struct Order {
+    pub size: usize,
+    pub alignment: usize,
+    pub is_zeroed: bool,
+    pub allocator: usize,
+}
+
+impl Thread {
+    pub fn default_allocator(&self) -> usize {
+        self.member().allocator.get()
+    }
+
+    pub fn set_default_allocator(&self, handle: usize) {
+        self.member().allocator.set(if handle == 0 { DEFAULT } else { handle });
+    }
+}
+
+/// Null for no bytes, and where the fallbacks end in failure.
+///
+/// # Safety
+/// The allocator and its fallbacks have not been destroyed.
+pub unsafe fn allocate(mut order: Order) -> *mut u8 {
+    if order.allocator == 0 {
+        order.allocator = Thread::current().default_allocator();
+    }
+    while order.size > 0 && order.alignment.is_power_of_two() {
+        // SAFETY: the caller's contract.
+        let allocator = unsafe { Allocator::of(order.allocator) };
+        order.alignment = order.alignment.max(allocator.alignment);
+        if allocator.reserve(order.size) {
+            match obtain(order, allocator.is_pinned) {
+                Some(block) => return block.as_ptr(),
+                None => allocator.give_back(order.size),
+            }
+        }
+        order.allocator = match allocator.fallback {
+            TraitValue::DefaultMemFb => DEFAULT,
+            TraitValue::AllocatorFb => allocator.fallback_allocator,
+            TraitValue::AbortFb => message::fatal(format_args!(
+                "out of memory: an allocator with abort_fb cannot give {} bytes",
+                order.size
+            )),
+            _ => break,
+        };
+    }
+    ptr::null_mut()
+}
+
+fn obtain(Order { size, alignment, is_zeroed, allocator }: Order, is_pinned: bool) -> Option<NonNull<u8>> {
+    let alignment = alignment.max(MALLOC_ALIGNMENT);
+    let total = size.checked_add(size_of::<Header>())?.checked_add(alignment - MALLOC_ALIGNMENT)?;
+    // SAFETY: `total` has room for the header and the aligned block.
+    unsafe {
+        let base = match (is_pinned, is_zeroed) {
+            (true, _) => {
+                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_LOCKED;
+                Some(libc::mmap(ptr::null_mut(), total, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0))
+                    .filter(|&it| it != libc::MAP_FAILED)?
+            }
+            (false, true) => NonNull::new(libc::calloc(1, total))?.as_ptr(),
+            (false, false) => NonNull::new(libc::malloc(total))?.as_ptr(),
+        };
+        let block =
+            base.map_addr(|base| (base + size_of::<Header>() + alignment - 1) & !(alignment - 1)).cast::<Header>();
+        block.sub(1).write(Header { base, mapped: if is_pinned { total } else { 0 }, size, allocator });
+        NonNull::new(block.cast())
+    }
+}
+
+/// # Safety
+/// `block` is null or came from `allocate`, whose allocator has not been destroyed, and is not used again.
+pub unsafe fn free(block: *mut u8) {
+    if !block.is_null() {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let header = block.cast::<Header>().sub(1).read();
+            Allocator::of(header.allocator).give_back(header.size);
+            if header.mapped > 0 { _ = libc::munmap(header.base, header.mapped) } else { libc::free(header.base) }
+        }
+    }
+}
+
+/// Allocator 0 is the block's own. On failure the block is left as it was.
+///
+/// # Safety
+/// The contracts of `allocate` and `free`.
+pub unsafe fn reallocate(block: *mut u8, size: usize, allocator: usize) -> *mut u8 {
+    // SAFETY: the caller's contract; the copy is of no more than either block holds.
+    unsafe {
+        let old = NonNull::new(block).map(|block| block.cast::<Header>().sub(1).read());
+        let allocator = old.filter(|_| allocator == 0).map_or(allocator, |old| old.allocator);
+        // The old block's share of a pool counts towards the new one.
+        old.inspect(|old| Allocator::of(old.allocator).give_back(old.size));
+        let new = allocate(Order { size, alignment: 1, is_zeroed: false, allocator });
+        if let Some(old) = old {
+            let pool = Allocator::of(old.allocator);
+            // Relaxed: only a count.
+            (pool.pool_size != usize::MAX).then(|| pool.used.fetch_add(old.size, Relaxed));
+            if !new.is_null() {
+                new.copy_from_nonoverlapping(block, old.size.min(size));
+            }
+            if !new.is_null() || size == 0 {
+                free(block);
+            }
+        }
+        new
+    }
+}
+
+/// Notes that `block` came from an allocator, for Fortran's `deallocate`, which cannot tell.
+pub fn mark(block: *mut u8) {
+    crate::thread::registry().marked_blocks.insert(block as usize);
+}
+
+/// Whether `block` was marked; it no longer is.
+pub fn unmark(block: *mut u8) -> bool {
+    crate::thread::registry().marked_blocks.remove(&(block as usize))
+}
+
+fn constant(prefix: &str, name: &str) -> Parsed<usize> {
+    let all = omp::ENUMERATIONS.iter().flat_map(|enumeration| enumeration.values);
+    let is_named = |c_name: &[u8]| c_name.strip_prefix(prefix.as_bytes()) == Some(name.trim().as_bytes());
+    all.into_iter()
+        .find(|(c_name, _)| is_named(c_name.to_bytes()))
+        .map_or_else(|| parse::word(name, &[]), |&(_, value)| Ok(value as usize))
+}
+
+/// `OMP_ALLOCATOR`
+pub(crate) fn parse_setting(text: &str) -> Parsed<usize> {
+    let (name, traits) = text.split_once(':').unwrap_or((text, ""));
+    let is_named = |c_name: &std::ffi::CStr| c_name.to_bytes() == name.trim().as_bytes();
+    if let Some(&allocator) = PredefinedAllocator::ALL[1..].iter().find(|it| is_named(it.c_name()) && traits.is_empty())
+    {
+        return Ok(allocator as usize);
+    }
+    if !MemorySpace::ALL.iter().any(|space| is_named(space.c_name())) {
+        return parse::word(name, &[]);
+    }
+    if traits.trim().is_empty() {
+        return Ok(DEFAULT);
+    }
+    let traits = parse::list(traits, |item| {
+        let (key, value) = item.split_once('=').ok_or("a trait has no value")?;
+        let key = constant("omp_atk_", key)? as i32;
+        let value = match TraitKey::from_raw(key) {
+            Some(TraitKey::Alignment | TraitKey::PoolSize) => parse::size(value.trim(), 1, 1..=u64::MAX)? as usize,
+            Some(TraitKey::FbData) => parse_setting(value.split(':').next().unwrap_or_default())?,
+            _ => constant("omp_atv_", value)?,
+        };
+        Ok(AllocatorTrait { key, value })
+    })?;
+    create(&traits).ok_or("a trait has a value that it cannot take".into())
+}
+
+pub(crate) fn name(handle: usize) -> String {
+    let predefined = handle.try_into().ok().and_then(PredefinedAllocator::from_raw);
+    predefined
+        .map_or_else(|| std::env::var("OMP_ALLOCATOR").unwrap_or_default(), |it| it.c_name().to_string_lossy().into())
+}

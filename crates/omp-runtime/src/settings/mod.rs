@@ -1,0 +1,367 @@
+//! The environment's settings. `docs/settings.md` lists them.
+
+mod display;
+mod icvs;
+pub(crate) mod parse;
+#[cfg(test)]
+mod tests;
+
+pub use display::describe;
+pub use icvs::{Icvs, MAX_ACTIVE_LEVELS};
+
+use crate::affinity::{self, Machine};
+use crate::debug::ROOT;
+use crate::os::cpus::CpuSet;
+use crate::{memory, message, tool};
+use omp_sys::omp::ProcBind;
+use omp_sys::text::unwrapped;
+use parse::Parsed;
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// The most threads in one team.
+pub const MAX_THREADS: u32 = 8192;
+pub const STACK_SIZES: std::ops::RangeInclusive<u64> = 1..=64 << 30;
+/// How long an idle thread keeps its core: long enough to bridge a millisecond of serial code.
+const SPIN_MICROS: u32 = 2_000;
+/// The same when there are more threads than cores.
+const THROTTLED_SPIN_MICROS: u32 = 200;
+const INT_MAX: u64 = i32::MAX as u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReductionMethod {
+    Critical,
+    Atomic,
+    Tree,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitPolicy {
+    Active = 1,
+    Passive = 2,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Offload {
+    #[default]
+    Default,
+    Disabled,
+    Mandatory,
+}
+
+/// The initial values. Those that routines change for the whole process live on in the debugger's root record.
+#[derive(Debug, Default, PartialEq)]
+pub struct Settings {
+    /// Whether a new region needs more than its parent's control variables.
+    pub(crate) has_lists_or_places: bool,
+    pub(crate) binds_or_displays: bool,
+    pub cancellation: bool,
+    pub reduction: Option<ReductionMethod>,
+    pub max_task_priority: u32,
+    pub icvs: Icvs,
+    pub allocator: usize,
+    pub offload: Offload,
+    pub(crate) threads: Vec<u32>,
+    pub(crate) binds: Vec<ProcBind>,
+    pub places: Vec<CpuSet>,
+    /// The processors that the first thread to use OpenMP could run on.
+    pub cpus: CpuSet,
+    /// How many of those the process can keep busy under its quota.
+    pub cores: u32,
+    pub(crate) stack_size: usize,
+    pub(crate) wait_policy: Option<WaitPolicy>,
+    pub(crate) spin_micros: u32,
+    pub(crate) throttled_spin_micros: u32,
+    pub(crate) teams: u32,
+    pub(crate) teams_thread_limit: u32,
+    pub(crate) display_env: Option<bool>,
+    pub(crate) display_affinity: bool,
+    pub(crate) affinity_format: Option<String>,
+    pub(crate) debug: bool,
+    overrides: Vec<(String, String)>,
+}
+
+static CURRENT: AtomicPtr<Settings> = AtomicPtr::new(std::ptr::null_mut());
+
+/// For a thread that has its record, which implies that the runtime has started.
+#[inline(always)]
+pub(crate) fn get() -> &'static Settings {
+    // SAFETY: `load` has run, and settings are never freed. Acquire: pairs with `load`.
+    unsafe { &*CURRENT.load(Acquire) }
+}
+
+/// The settings, unless the runtime has yet to start.
+pub(crate) fn if_loaded() -> Option<&'static Settings> {
+    // SAFETY: as in `get`.
+    unsafe { CURRENT.load(Acquire).as_ref() }
+}
+
+impl crate::thread::Thread {
+    #[inline]
+    pub fn settings(&self) -> &'static Settings {
+        get()
+    }
+
+    pub fn set_library(&self, library: Library) {
+        self.override_settings(&[("KMP_LIBRARY".into(), format!("{library:?}"))]);
+    }
+
+    /// Reads the environment again, with `overrides` in front, and gives the current task the new control variables.
+    pub fn override_settings(&self, overrides: &[(String, String)]) {
+        let before = get().icvs;
+        load(overrides);
+        if get().icvs != before {
+            self.task().icvs.set(get().icvs);
+        }
+    }
+}
+
+pub(crate) fn load(new_overrides: &[(String, String)]) {
+    let earlier = if_loaded();
+    let overrides: Vec<_> =
+        new_overrides.iter().chain(earlier.into_iter().flat_map(|it| &it.overrides)).cloned().collect();
+    let lookup = |name: &str| match overrides.iter().find(|(key, _)| key == name) {
+        Some((_, value)) => Some(value.clone()),
+        None => std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+    };
+    let machine =
+        Machine { root: Path::new("/"), cpus: earlier.map_or_else(CpuSet::of_this_thread, |it| it.cpus.clone()) };
+    let source = Source::new(&lookup);
+    if let Some(enabled) = source.read("KMP_WARNINGS", "true or false", parse::boolean) {
+        message::enable_warnings(enabled);
+    }
+    let settings = Settings::read(&source, machine);
+    let is_new = |(name, _): &(&str, _)| earlier.is_none() || new_overrides.iter().any(|(key, _)| key == name);
+    source.complaints.take().into_iter().filter(is_new).for_each(|(_, complaint)| message::warn(complaint));
+
+    let settings: &'static Settings = Box::leak(Box::new(Settings { overrides: overrides.clone(), ..settings }));
+    ROOT.adopt(settings, earlier);
+    // Release: other threads see the settings whole.
+    CURRENT.store(std::ptr::from_ref(settings).cast_mut(), Release);
+    tool::update_modes();
+    if let Some(verbose) = settings.display_env {
+        message::to_stderr(&describe(settings, verbose, crate::Dialect::Llvm));
+    }
+}
+
+/// Where values come from, and what was wrong with them.
+pub(crate) struct Source<'a> {
+    lookup: &'a dyn Fn(&str) -> Option<String>,
+    complaints: RefCell<Vec<(&'static str, String)>>,
+}
+
+impl<'a> Source<'a> {
+    fn new(lookup: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Self { lookup, complaints: RefCell::default() }
+    }
+
+    /// The value as typed, unless it is unset or empty. A name with the suffix `_ALL` also applies to the host.
+    fn text(&self, name: &str) -> Option<String> {
+        let find = |name: &str| Some(unwrapped(&(self.lookup)(name)?).to_owned()).filter(|text| !text.is_empty());
+        find(name).or_else(|| find(&[name, "_ALL"].concat()))
+    }
+
+    /// The value of a variable. One that is refused gets a complaint, and counts as unset.
+    pub fn read<T>(&self, name: &'static str, legal: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Option<T> {
+        let text = self.text(name)?;
+        parse(&text.to_ascii_lowercase()).inspect_err(|cause| self.complain(name, &text, cause, legal)).ok()
+    }
+
+    #[cold]
+    fn complain(&self, name: &'static str, text: &str, cause: &str, legal: &str) {
+        let complaint = format!("{name}={:?} is ignored: {cause}; use {legal}", parse::excerpt(text));
+        self.complaints.borrow_mut().push((name, complaint));
+    }
+
+    fn number(&self, name: &'static str, least: u64) -> Option<u32> {
+        let legal = if least == 0 { "a number from 0 to 2147483647" } else { "a number from 1 to 2147483647" };
+        self.read(name, legal, |text| parse::number(text, least..=INT_MAX)).map(|number| number as u32)
+    }
+
+    fn boolean(&self, name: &'static str) -> Option<bool> {
+        self.read(name, "true or false", parse::boolean)
+    }
+}
+
+impl Settings {
+    fn read(source: &Source, machine: Machine) -> Self {
+        let quota = crate::os::cgroup::cpu_quota(machine.root);
+        let affinity::Plan { cpus, places, binds } = affinity::plan(source, machine);
+        let cores = cpus.len().min(quota.unwrap_or(u32::MAX)).clamp(1, MAX_THREADS);
+        let legal = "a number from 1 to 8192, or a list of them with commas";
+        let threads = source.read("OMP_NUM_THREADS", legal, |text| {
+            parse::list(text, |item| parse::number(item, 1..=MAX_THREADS.into()).map(|count| count as u32))
+        });
+        let library = source.read("KMP_LIBRARY", "serial, turnaround or throughput", |text| {
+            parse::word(
+                text,
+                &[
+                    ("serial", Library::Serial),
+                    ("turnaround", Library::Turnaround),
+                    ("throughput", Library::Throughput),
+                ],
+            )
+        });
+        let threads = if library == Some(Library::Serial) { vec![1] } else { threads.unwrap_or_else(|| vec![cores]) };
+
+        let mut icvs = Icvs {
+            thread_limit: source.number("OMP_THREAD_LIMIT", 1).unwrap_or(INT_MAX as u32),
+            default_device: source.number("OMP_DEFAULT_DEVICE", 0).unwrap_or(0) as i32,
+            dynamic: source.boolean("OMP_DYNAMIC").unwrap_or(false),
+            bind: binds.first().map_or(0, |&bind| bind as u16),
+            ..Icvs::default()
+        };
+        icvs.set_threads(threads[0]);
+        let is_nested = source.boolean("OMP_NESTED").unwrap_or(threads.len() > 1 || binds.len() > 1);
+        icvs.set_max_active_levels(source.number("OMP_MAX_ACTIVE_LEVELS", 0).unwrap_or(if is_nested {
+            MAX_ACTIVE_LEVELS
+        } else {
+            1
+        }));
+        let legal = "[monotonic: or nonmonotonic:]static, dynamic, guided or auto[,chunk size]";
+        source
+            .read("OMP_SCHEDULE", legal, parse::schedule)
+            .into_iter()
+            .for_each(|schedule| icvs.set_schedule(schedule));
+
+        let wait_policy = source.read("OMP_WAIT_POLICY", "active or passive", |text| {
+            parse::word(text, &[("active", WaitPolicy::Active), ("passive", WaitPolicy::Passive)])
+        });
+        let wait_policy = wait_policy.or((library == Some(Library::Turnaround)).then_some(WaitPolicy::Active));
+        let spin_micros = read_spin_micros(source).unwrap_or(match wait_policy {
+            Some(WaitPolicy::Active) => u32::MAX,
+            Some(WaitPolicy::Passive) => 0,
+            // Under a quota, spinning spends time that the process could work with.
+            None if cores < cpus.len() => THROTTLED_SPIN_MICROS,
+            None => SPIN_MICROS,
+        });
+        let display_affinity = source.boolean("OMP_DISPLAY_AFFINITY").unwrap_or(false);
+        let is_bound = icvs.bind() != ProcBind::False;
+        Self {
+            has_lists_or_places: threads.len() > 1 || is_bound,
+            binds_or_displays: is_bound || display_affinity,
+            cancellation: source.boolean("OMP_CANCELLATION").unwrap_or(false),
+            reduction: source.read("KMP_FORCE_REDUCTION", "critical, atomic or tree", |text| {
+                use ReductionMethod::*;
+                parse::word(text, &[("critical", Critical), ("atomic", Atomic), ("tree", Tree)])
+            }),
+            max_task_priority: source.number("OMP_MAX_TASK_PRIORITY", 0).unwrap_or(0),
+            allocator: source
+                .read("OMP_ALLOCATOR", memory::SETTING_FORMS, memory::parse_setting)
+                .unwrap_or(memory::DEFAULT),
+            offload: (source.read("OMP_TARGET_OFFLOAD", "default, disabled or mandatory", |text| {
+                parse::word(
+                    text,
+                    &[
+                        ("default", Offload::Default),
+                        ("disabled", Offload::Disabled),
+                        ("mandatory", Offload::Mandatory),
+                    ],
+                )
+            }))
+            .unwrap_or_default(),
+            stack_size: read_stack_size(source),
+            throttled_spin_micros: spin_micros.min(THROTTLED_SPIN_MICROS),
+            teams: source.number("OMP_NUM_TEAMS", 1).unwrap_or(0),
+            teams_thread_limit: source.number("OMP_TEAMS_THREAD_LIMIT", 1).unwrap_or(0),
+            display_env: (source.read("OMP_DISPLAY_ENV", "true, false or verbose", |text| {
+                if text == "verbose" { Ok(Some(true)) } else { parse::boolean(text).map(|on| on.then_some(false)) }
+            }))
+            .flatten(),
+            affinity_format: source.text("OMP_AFFINITY_FORMAT"),
+            debug: source.read("OMP_DEBUG", "enabled or disabled", parse::boolean).unwrap_or(false),
+            overrides: Vec::new(),
+            icvs,
+            threads,
+            binds,
+            places,
+            cpus,
+            cores,
+            wait_policy,
+            spin_micros,
+            display_affinity,
+        }
+    }
+
+    /// Applies the entries that the lists of `OMP_NUM_THREADS` and `OMP_PROC_BIND` have for `level`.
+    pub(crate) fn descend(&self, icvs: &mut Icvs, level: u32) {
+        self.threads.get(level as usize).inspect(|&&count| icvs.set_threads(count));
+        self.binds.get(level as usize).inspect(|&&bind| icvs.bind = bind as u16);
+    }
+}
+
+/// The modes of `KMP_LIBRARY`, as `kmp_get_library` numbers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    Serial = 1,
+    Turnaround = 2,
+    Throughput = 3,
+}
+
+fn read_spin_micros(source: &Source) -> Option<u32> {
+    let endless = |text: &str| matches!(text, "infinite" | "infinity" | "max");
+    let amount =
+        |units| move |text: &str| if endless(text) { Ok(u64::MAX) } else { parse::quantity(text, units, 0..=u64::MAX) };
+    let times = amount(&[("", 1000), ("ms", 1000), ("us", 1), ("s", 1_000_000)]);
+    let counts = amount(&[("", 1), ("k", 1000), ("m", 1_000_000), ("g", 1_000_000_000), ("t", 1_000_000_000_000)]);
+    let micros = source.read("KMP_BLOCKTIME", "milliseconds, a number with us, ms or s, or infinite", times);
+    // libgomp's manual reckons a hundred spins to the microsecond.
+    let spins = source.read("GOMP_SPINCOUNT", "a number, optionally with k, M, G or T, or infinite", counts);
+    micros.or(spins.map(|spins| spins.div_ceil(100))).map(|micros| micros.try_into().unwrap_or(u32::MAX))
+}
+
+fn read_stack_size(source: &Source) -> usize {
+    let read = |name, unit| {
+        source.read(name, "a size up to 64G, with B, K, M or G", |text| parse::size(text, unit, STACK_SIZES))
+    };
+    let sizes = [read("OMP_STACKSIZE", 1024), read("GOMP_STACKSIZE", 1024), read("KMP_STACKSIZE", 1)];
+    sizes.into_iter().flatten().next().unwrap_or_else(|| {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: writes one `rlimit`.
+        unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
+        // Who lifts the limit wants large stacks, where glibc would fall back to 2 MiB.
+        if limit.rlim_cur == libc::RLIM_INFINITY { 64 << 20 } else { limit.rlim_cur.clamp(2 << 20, 1 << 30) }
+    }) as usize
+}
+
+/// The settings that routines change for the whole process. All are relaxed: they guard no data.
+pub mod process {
+    use super::{Library, ROOT, Relaxed, THROTTLED_SPIN_MICROS};
+
+    macro_rules! variables {
+        ($($field:ident $setter:ident: $Type:ty),*) => {$(
+            pub fn $field() -> $Type {
+                ROOT.$field.load(Relaxed)
+            }
+
+            pub fn $setter(value: $Type) {
+                ROOT.$field.store(value, Relaxed);
+            }
+        )*};
+    }
+    variables!(teams set_teams: u32, teams_thread_limit set_teams_thread_limit: u32, stack_size set_stack_size: usize);
+
+    pub fn library() -> Library {
+        match (super::get().threads == [1], spin_micros()) {
+            (true, _) => Library::Serial,
+            (_, u32::MAX) => Library::Turnaround,
+            _ => Library::Throughput,
+        }
+    }
+
+    pub fn managed_threads() -> u32 {
+        ROOT.managed_threads.load(Relaxed)
+    }
+
+    /// `u32::MAX` stands for no end.
+    pub fn spin_micros() -> u32 {
+        ROOT.spin_micros.load(Relaxed)
+    }
+
+    pub fn set_spin_micros(micros: u32) {
+        ROOT.spin_micros.store(micros, Relaxed);
+        ROOT.throttled_spin_micros.store(micros.min(THROTTLED_SPIN_MICROS), Relaxed);
+    }
+}

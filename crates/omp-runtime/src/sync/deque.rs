@@ -1,0 +1,131 @@
+//! A bounded work-stealing deque: the THE protocol of Cilk-5, with thieves that take a batch.
+//!
+//! A thief must look at an item before it commits to it, and nothing here may allocate or use process-wide state,
+//! which rules out `crossbeam-deque`.
+
+use super::guard::Guard;
+use super::primitives::{AtomicPtr, AtomicU32, fence};
+use crossbeam_utils::CachePadded;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+#[derive(Default)]
+#[repr(C)]
+pub struct ThiefEnd {
+    pub head: AtomicU32,
+    guard: Guard,
+}
+
+/// Holds fewer than `SLOTS - BATCH` items; the rest is room for a claim that a thief gives back.
+#[repr(C)]
+pub struct Deque<T, const SLOTS: usize, const BATCH: usize> {
+    pub tail: CachePadded<AtomicU32>,
+    pub thieves: CachePadded<ThiefEnd>,
+    slots: [AtomicPtr<T>; SLOTS],
+}
+
+impl<T, const SLOTS: usize, const BATCH: usize> Default for Deque<T, SLOTS, BATCH> {
+    fn default() -> Self {
+        Self {
+            tail: Default::default(),
+            thieves: Default::default(),
+            slots: std::array::from_fn(|_| Default::default()),
+        }
+    }
+}
+
+#[inline]
+fn distance(from: u32, to: u32) -> i32 {
+    to.wrapping_sub(from) as i32
+}
+
+impl<T, const SLOTS: usize, const BATCH: usize> Deque<T, SLOTS, BATCH> {
+    #[inline]
+    fn item(&self, position: u32) -> Option<NonNull<T>> {
+        // Relaxed: ordered by `tail`.
+        NonNull::new(self.slots[position as usize % SLOTS].load(Relaxed))
+    }
+
+    /// Where the owner's next item goes.
+    #[inline]
+    pub fn position(&self) -> u32 {
+        // Relaxed: exact for the owner, a hint for others.
+        self.tail.load(Relaxed)
+    }
+
+    /// The number of items, give or take a steal in progress.
+    #[inline]
+    pub fn len(&self) -> i32 {
+        // Acquire: the slots before the last claim have been read, and may be written again.
+        distance(self.thieves.head.load(Acquire), self.position())
+    }
+
+    /// False while a thief holds a claim that it may give back.
+    #[inline]
+    pub fn is_surely_empty(&self) -> bool {
+        // `head` is read on both sides of the guard, so a whole steal cannot slip in between unseen.
+        self.len() <= 0 && !self.thieves.guard.is_held() && self.len() <= 0
+    }
+
+    /// Owner only. False when full.
+    #[inline]
+    pub fn push(&self, item: NonNull<T>) -> bool {
+        if self.len() >= (SLOTS - BATCH) as i32 {
+            return false;
+        }
+        let tail = self.position();
+        self.slots[tail as usize % SLOTS].store(item.as_ptr(), Relaxed);
+        // Release: a thief that sees the new tail sees the slot and the item.
+        self.tail.store(tail.wrapping_add(1), Release);
+        true
+    }
+
+    /// Owner only. Takes the newest item, if it was pushed at or after position `floor`.
+    #[inline]
+    pub fn pop(&self, floor: Option<u32>) -> Option<NonNull<T>> {
+        let tail = self.position();
+        if floor == Some(tail) || self.is_surely_empty() {
+            return None;
+        }
+        let last = tail.wrapping_sub(1);
+        // Release: thieves may read this value in place of the one that published the older items.
+        self.tail.store(last, Release);
+        // SeqCst: of an owner and a thief that want the same item, one sees the other's claim.
+        fence(SeqCst);
+        if self.len() >= 0 { self.item(last) } else { self.settle(last) }
+    }
+
+    #[cold]
+    fn settle(&self, last: u32) -> Option<NonNull<T>> {
+        let _held = self.thieves.guard.hold();
+        if self.len() >= 0 {
+            return self.item(last);
+        }
+        // Release: as in `pop`.
+        self.tail.store(last.wrapping_add(1), Release);
+        None
+    }
+
+    /// Offers up to half of the items to `take`, oldest first, until it refuses one. Gives way to another thief
+    /// unless `insist`.
+    pub fn steal(&self, insist: bool, mut take: impl FnMut(NonNull<T>) -> bool) {
+        let guard = &self.thieves.guard;
+        let Some(_held) = (if insist { Some(guard.hold()) } else { guard.try_hold() }) else { return };
+        let wanted = ((self.len() + 1) / 2).min(BATCH as i32);
+        if wanted <= 0 {
+            return;
+        }
+        // Relaxed: only the holder of the guard writes `head`.
+        let first = self.thieves.head.load(Relaxed);
+        // Release: see `len`. SeqCst: see `pop`. Acquire: pairs with `push`.
+        self.thieves.head.store(first.wrapping_add(wanted as u32), Release);
+        fence(SeqCst);
+        let claimed = distance(first, self.tail.load(Acquire)).clamp(0, wanted) as u32;
+        let taken =
+            (0..claimed).take_while(|&offset| self.item(first.wrapping_add(offset)).is_some_and(&mut take)).count();
+        if taken != wanted as usize {
+            // Release: the owner may run and free what `take` has looked at.
+            self.thieves.head.store(first.wrapping_add(taken as u32), Release);
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The tree along which a team forks, meets, reduces and joins.
+//!
+//! Up to `FAN` neighbouring members form a group that shares one cache line, its [`Node`]; the first members of `FAN`
+//! groups form a group again, and so on. A team of up to `FAN` therefore does everything on one line. A group's node
+//! is kept by its second member, so the nodes stay where they are when the team changes size.
+
+use super::primitives::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+/// The most words that a fork hands to each member.
+pub const MESSAGE_WORDS: usize = 13;
+
+#[derive(Default)]
+#[repr(C, align(128))]
+pub struct Node {
+    go: AtomicU64,
+    /// Counts arrivals at barriers, and never goes back.
+    arrived: AtomicU32,
+    released: AtomicU32,
+    joined: AtomicU32,
+    /// For constructs that come just before or after a barrier, when this line is at hand.
+    pub claims: AtomicU32,
+    /// The first five are on the line of `go`.
+    message: [AtomicUsize; MESSAGE_WORDS],
+}
+
+/// The word that starts a region.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Go(u64);
+
+impl Go {
+    /// `region` differs from fork to fork.
+    pub fn new(region: u64, size: u32, words: usize) -> Self {
+        Self(region << 20 | (words as u64) << 16 | u64::from(size))
+    }
+
+    pub fn region(self) -> u64 {
+        self.0 >> 20
+    }
+
+    pub fn size(self) -> u32 {
+        u32::from(self.0 as u16)
+    }
+
+    pub fn words(self) -> usize {
+        (self.0 >> 16) as usize & 0xf
+    }
+}
+
+impl Node {
+    #[inline]
+    pub fn go(&self) -> Go {
+        // Acquire: pairs with `Seat::fork`.
+        Go(self.go.load(Acquire))
+    }
+
+    /// A word of the message that came with the last `go`.
+    #[inline]
+    pub fn word(&self, index: usize) -> usize {
+        // Relaxed: ordered by `go`.
+        self.message[index].load(Relaxed)
+    }
+
+    /// A counter for a team of up to `FAN`, which has no use for `released`.
+    #[inline]
+    pub fn turn(&self) -> &AtomicU32 {
+        &self.released
+    }
+
+    /// Forgets all counts. No member may be between a fork and its join.
+    pub fn reset(&self) {
+        for count in [&self.arrived, &self.released, &self.joined, &self.claims] {
+            // Relaxed: published by the next fork.
+            count.store(0, Relaxed);
+        }
+    }
+}
+
+/// One member's view of the tree. `nodes` gives the node that a member keeps.
+pub struct Seat<Nodes, const FAN: u32> {
+    pub number: u32,
+    pub size: u32,
+    pub nodes: Nodes,
+}
+
+/// A member that has arrived at a barrier.
+#[derive(Clone, Copy)]
+pub struct Arrival<'a> {
+    /// The group in which it was not the last to arrive, with that group's stride.
+    stopped: Option<(&'a Node, u32)>,
+    round: u32,
+}
+
+impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
+    /// The node and the number of members of the group, `stride` apart, that this member's subtree belongs to.
+    #[inline]
+    fn group(&self, stride: u32) -> Option<(&'a Node, u32)> {
+        let first = self.number & !(stride * FAN - 1);
+        let members = ((self.size - first + stride - 1) >> stride.trailing_zeros()).min(FAN);
+        (members > 1).then(|| ((self.nodes)(first + stride), members))
+    }
+
+    /// The stride of the group in which this member is not the first; for member 0, one beyond the root's.
+    #[inline]
+    fn own_stride(&self) -> u32 {
+        let bits = FAN.trailing_zeros();
+        let level = match self.number {
+            0 => self.size.next_power_of_two().trailing_zeros().div_ceil(bits),
+            number => number.trailing_zeros() / bits,
+        };
+        1 << (level * bits)
+    }
+
+    /// The strides below `limit`, widest first.
+    #[inline]
+    fn strides_below(limit: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(limit / FAN), |stride| Some(stride / FAN)).take_while(|&stride| stride > 0)
+    }
+
+    #[inline]
+    fn root_shift(&self) -> u32 {
+        ((self.size - 1) | 1).ilog2() / FAN.ilog2() * FAN.ilog2()
+    }
+
+    #[inline]
+    fn root(&self) -> (&'a Node, u32) {
+        let shift = self.root_shift();
+        ((self.nodes)(1 << shift), ((self.size - 1) >> shift) + 1)
+    }
+
+    /// Where a member other than 0 waits for `go`.
+    pub fn dock(&self) -> &'a Node {
+        let stride = self.own_stride();
+        (self.nodes)((self.number & !(stride * FAN - 1)) + stride)
+    }
+
+    /// The members that hand their partial results to this one, in the order in which to combine them.
+    pub fn children(&self) -> impl Iterator<Item = u32> + use<Nodes, FAN> {
+        let (number, size, limit) = (self.number, self.size, self.own_stride());
+        let strides =
+            std::iter::successors(Some(1), |stride| Some(stride * FAN)).take_while(move |&stride| stride < limit);
+        strides
+            .flat_map(move |stride| (1..FAN).map(move |step| number + step * stride))
+            .filter(move |&child| child < size)
+    }
+
+    /// Starts the groups that this member leads. True if there are any.
+    #[inline]
+    pub fn fork(&self, go: Go, message: &[usize]) -> bool {
+        let mut any = false;
+        for (node, _) in Self::strides_below(self.own_stride()).filter_map(|stride| self.group(stride)) {
+            for (slot, &word) in node.message.iter().zip(message).rev() {
+                // Relaxed: published by `go`. A word that is not written keeps its line in the readers' caches.
+                if slot.load(Relaxed) != word {
+                    slot.store(word, Relaxed);
+                }
+            }
+            // Release: the members see the message and all that the primary thread did before the region.
+            node.go.store(go.0, Release);
+            any = true;
+        }
+        any
+    }
+
+    /// Climbs while this member is the last of its group, from `stride`, and gives the group where it was not.
+    #[inline]
+    fn climb(&self, mut stride: u32, mut is_last: impl FnMut(&Node, u32, u32) -> bool) -> Option<(&'a Node, u32)> {
+        while stride < self.size {
+            if let Some((node, members)) = self.group(stride)
+                && !is_last(node, members, stride)
+            {
+                return Some((node, stride));
+            }
+            stride *= FAN;
+        }
+        None
+    }
+
+    /// Arrives at the barrier numbered `round`, from 1.
+    #[inline]
+    pub fn arrive(&self, round: u32) -> Arrival<'a> {
+        // AcqRel: the last to arrive has seen, and passes on, the writes of all who came before.
+        let is_last =
+            |node: &Node, members, _| node.arrived.fetch_add(1, AcqRel).wrapping_add(1) == round.wrapping_mul(members);
+        Arrival { stopped: self.climb(1, is_last), round }
+    }
+
+    /// Whether all have arrived. With `at_root` it asks the root, which all share, so as not to wait for a group's
+    /// last member to get a core.
+    #[inline]
+    pub fn is_open(&self, arrival: Arrival, at_root: bool) -> bool {
+        let Some((node, stride)) = arrival.stopped else { return true };
+        // Acquire, both: pair with `arrive` and `leave`.
+        if at_root || stride * FAN >= self.size {
+            let (root, members) = self.root();
+            root.arrived.load(Acquire).wrapping_sub(arrival.round.wrapping_mul(members)) as i32 >= 0
+        } else {
+            node.released.load(Acquire) == arrival.round
+        }
+    }
+
+    /// Lets go the groups in which this member was the last to arrive.
+    #[inline]
+    pub fn leave(&self, arrival: Arrival) {
+        if self.size > FAN {
+            let limit = arrival.stopped.map_or(1 << self.root_shift(), |(_, stride)| stride);
+            for (node, _) in Self::strides_below(limit).filter_map(|stride| self.group(stride)) {
+                // Release: passes on what this member has seen of all the others.
+                node.released.store(arrival.round, Release);
+            }
+        }
+    }
+
+    /// Reports that a member other than 0 has finished the region numbered `round`. True for the last of them.
+    #[inline]
+    pub fn join(&self, round: u32) -> bool {
+        let is_last = |node: &Node, members: u32, stride| {
+            let expected = members - u32::from(stride == 1 && self.number < FAN);
+            // AcqRel: as in `arrive`.
+            node.joined.fetch_add(1, AcqRel).wrapping_add(1) == round.wrapping_mul(expected)
+        };
+        self.climb(1, is_last).is_none()
+    }
+
+    /// Whether all members but 0 have joined.
+    #[inline]
+    pub fn have_joined(&self, round: u32) -> bool {
+        let (root, members) = self.root();
+        // Acquire: pairs with `join`.
+        root.joined.load(Acquire) == round.wrapping_mul(members - u32::from(self.size <= FAN))
+    }
+}
+
+impl Arrival<'_> {
+    /// Whether this was the last arrival of the whole team.
+    #[inline]
+    pub fn was_last(self) -> bool {
+        self.stopped.is_none()
+    }
+}

@@ -1,0 +1,417 @@
+//! Dependences between sibling tasks.
+//!
+//! The table belongs to the parent, so it needs no lock. It also owns the graph's nodes and reuses them: a mention of
+//! a node carries the node's serial number, and one whose number is out of date stands for a task that has finished.
+
+use super::{Dependence, DependenceKind, Flags, Task, TaskRef};
+use crate::os::clock;
+use crate::sync::guard::Guard;
+use crate::sync::successors::{Edge, Successors};
+use crate::team::channel;
+use crate::thread::Thread;
+use crate::wait::{Patience, Wait};
+use crate::{CallSite, tool};
+use ompt::{State, TaskStatus};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+/// For each member, the unfinished children above which their producer stops to run some.
+const SOFT_BACKLOG: u32 = 128;
+/// The unfinished children above which their producer waits, in a small team.
+const HARD_BACKLOG: u32 = 16_384;
+/// A backlog that has not shrunk for this long may be waiting for its producer, and is allowed to double.
+const STALL: Duration = Duration::from_secs(2);
+const STALL_WITH_EVENTS: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct Node {
+    successors: Successors<NodeRef>,
+    /// Predecessors that have not finished.
+    pending: AtomicU32,
+    /// Its creator waits to run it, and is told through `is_ready`.
+    is_undeferred: Cell<bool>,
+    is_ready: AtomicBool,
+    /// Keeps the task from finishing while a tool is told of an edge from it.
+    reporting: Guard,
+    task: Cell<Option<TaskRef>>,
+    /// The `mutexinoutset` addresses that it needs for itself.
+    exclusive: RefCell<Option<Box<Exclusive>>>,
+    serial: Cell<u64>,
+    /// The serial number of the last node that was found to depend on it.
+    last_successor: Cell<u64>,
+    edges: RefCell<SmallVec<[Edge<NodeRef>; 4]>>,
+}
+
+/// A node of a table that is alive, as it is while any child of its task is.
+#[derive(Clone, Copy)]
+pub(super) struct NodeRef(NonNull<Node>);
+
+impl std::ops::Deref for NodeRef {
+    type Target = Node;
+
+    #[inline]
+    fn deref(&self) -> &Node {
+        // SAFETY: the type's invariant.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Mention(NodeRef, u64);
+
+impl Mention {
+    #[inline]
+    fn is_unfinished(&self) -> bool {
+        self.0.serial.get() == self.1 && !self.0.successors.is_closed()
+    }
+}
+
+/// The last two sets of tasks that named an address. Those of one set may run side by side.
+struct Entry {
+    kind: DependenceKind,
+    current: SmallVec<[Mention; 2]>,
+    previous: SmallVec<[Mention; 2]>,
+}
+
+/// The `mutexinoutset` addresses that are taken, each with the nodes that wait for it.
+type Taken = Arc<Mutex<FxHashMap<u64, VecDeque<NodeRef>>>>;
+
+struct Exclusive {
+    addresses: Vec<u64>,
+    taken: Taken,
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    entries: FxHashMap<u64, Entry>,
+    /// The number of entries at which the finished ones are swept out.
+    sweep_at: usize,
+    /// The last task that named `omp_all_memory`.
+    everything: Option<Mention>,
+    nodes: VecDeque<NodeRef>,
+    serial: u64,
+    taken: Option<Taken>,
+    /// How often the hard limit on the backlog has doubled.
+    doublings: u32,
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        // SAFETY: `free_node` leaked them, and all their tasks have finished.
+        self.nodes.drain(..).for_each(|node| drop(unsafe { Box::from_raw(node.0.as_ptr()) }));
+    }
+}
+
+/// Tables of finished tasks, for the next ones. What they hold is all out of date, and so harmless.
+#[derive(Default)]
+#[allow(clippy::vec_box, reason = "a task keeps its table behind one pointer")]
+pub(crate) struct SpareTables(RefCell<Vec<Box<Table>>>);
+
+impl SpareTables {
+    pub(super) fn keep(&self, table: Option<Box<Table>>) {
+        let mut tables = self.0.borrow_mut();
+        let has_room = tables.len() < 32;
+        tables.extend(table.filter(|table| has_room && table.nodes.len() <= 64));
+    }
+
+    pub fn clear(&self) {
+        self.0.take();
+    }
+}
+
+impl Table {
+    /// A node whose task has finished, or a new one. At most `unfinished` are in use.
+    #[inline]
+    fn free_node(&mut self, unfinished: impl FnOnce() -> u32) -> NodeRef {
+        let has_spare = self.nodes.front().is_some_and(|oldest| oldest.successors.is_closed())
+            || self.nodes.len() > 2 * unfinished() as usize + 2;
+        let node = loop {
+            match if has_spare { self.nodes.pop_front() } else { None } {
+                Some(node) if !node.successors.is_closed() => self.nodes.push_back(node),
+                Some(node) => break node,
+                None => break NodeRef(Box::leak(Box::<Node>::default()).into()),
+            }
+        };
+        self.nodes.push_back(node);
+        self.serial += 1;
+        node.serial.set(self.serial);
+        // A task does not depend on itself.
+        node.last_successor.set(self.serial);
+        node.successors.reopen();
+        node
+    }
+
+    /// Enters `node` under each address, and gives the unfinished nodes that it must follow.
+    #[inline]
+    fn enter(&mut self, node: NodeRef, dependences: &[Dependence]) -> SmallVec<[NodeRef; 8]> {
+        let (me, mut predecessors) = (Mention(node, self.serial), SmallVec::new());
+        let mut follow = |set: &[Mention]| {
+            let is_new = |mention: &&Mention| mention.is_unfinished() && mention.0.last_successor.replace(me.1) != me.1;
+            set.iter().filter(is_new).for_each(|mention| predecessors.push(mention.0));
+        };
+        follow(self.everything.as_slice());
+        for &Dependence { variable, kind } in dependences {
+            if matches!(kind, DependenceKind::OutAllMemory | DependenceKind::InoutAllMemory) {
+                std::mem::take(&mut self.entries).values().for_each(|entry| follow(&entry.current));
+                self.everything = Some(me);
+                continue;
+            }
+            let entry = self.entries.entry(variable).or_insert_with(|| Entry {
+                kind,
+                current: SmallVec::new(),
+                previous: SmallVec::new(),
+            });
+            if matches!(kind, DependenceKind::Out | DependenceKind::Inout) {
+                follow(&entry.current);
+                entry.current.clear();
+            } else if kind == entry.kind {
+                follow(&entry.previous);
+                if entry.current.len() == entry.current.capacity() {
+                    entry.current.retain(|mention| mention.is_unfinished());
+                    entry.current.reserve(entry.current.len());
+                }
+            } else {
+                follow(&entry.current);
+                std::mem::swap(&mut entry.current, &mut entry.previous);
+                entry.current.clear();
+            }
+            entry.kind = kind;
+            entry.current.push(me);
+            if kind == DependenceKind::Mutexinoutset {
+                let new =
+                    || Box::new(Exclusive { addresses: Vec::new(), taken: self.taken.get_or_insert_default().clone() });
+                node.exclusive.borrow_mut().get_or_insert_with(new).addresses.push(variable);
+            }
+        }
+        if self.entries.len() > self.sweep_at {
+            self.sweep();
+        }
+        predecessors
+    }
+
+    #[cold]
+    fn sweep(&mut self) {
+        self.entries.retain(|_, entry| entry.current.iter().any(Mention::is_unfinished));
+        self.sweep_at = 2 * self.entries.len() + 1024;
+    }
+}
+
+impl NodeRef {
+    /// Takes all of the node's exclusive addresses, or queues it behind one that is taken.
+    #[cold]
+    fn take_exclusive(self) -> bool {
+        // A copy, because the node is another thread's once it is queued.
+        let Some((addresses, taken)) =
+            self.exclusive.borrow().as_ref().map(|it| (it.addresses.clone(), it.taken.clone()))
+        else {
+            return true;
+        };
+        let mut taken = taken.lock().unwrap_or_else(PoisonError::into_inner);
+        match addresses.iter().find(|address| taken.contains_key(address)) {
+            Some(&address) => taken.entry(address).or_default().push_back(self),
+            None => return (taken.extend(addresses.into_iter().map(|address| (address, VecDeque::new()))), true).1,
+        }
+        false
+    }
+
+    /// Gives up the exclusive addresses, and gives the waiting nodes that now have all of theirs.
+    #[cold]
+    fn give_exclusive(self) -> Vec<NodeRef> {
+        let Some(exclusive) = self.exclusive.take() else { return Vec::new() };
+        let mut taken = exclusive.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        let queues: Vec<_> = exclusive.addresses.iter().filter_map(|address| taken.remove_entry(address)).collect();
+        let mut ready = Vec::new();
+        for (address, mut queue) in queues {
+            while !taken.contains_key(&address)
+                && let Some(waiter) = queue.pop_front()
+            {
+                let wanted = waiter.exclusive.borrow().as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
+                match wanted.iter().find(|address| taken.contains_key(address)) {
+                    Some(&busy) => taken.entry(busy).or_default().push_back(waiter),
+                    None => {
+                        taken.extend(wanted.into_iter().map(|address| (address, VecDeque::new())));
+                        ready.push(waiter);
+                    }
+                }
+            }
+            if let Some(rest) = taken.get_mut(&address) {
+                queue.append(rest);
+                *rest = queue;
+            }
+        }
+        ready
+    }
+
+    #[inline]
+    fn has_exclusive(self) -> bool {
+        self.exclusive.borrow().is_some()
+    }
+}
+
+impl Task {
+    #[inline]
+    pub(super) fn has_table(&self) -> bool {
+        // SAFETY: no other reference to the cell's contents exists.
+        unsafe { (*self.table.as_ptr()).is_some() }
+    }
+}
+
+impl Thread {
+    fn with_table<T>(&self, change: impl FnOnce(&mut Table) -> T) -> T {
+        let parent = self.task();
+        let mut table = parent.table.take().or_else(|| self.spare_tables.0.borrow_mut().pop()).unwrap_or_default();
+        let result = change(&mut table);
+        parent.table.set(Some(table));
+        result
+    }
+
+    /// Puts a child of the current task in the graph. True if it is ready; otherwise it may be gone at once.
+    #[inline]
+    pub(super) fn add_dependences(&self, task: TaskRef, dependences: &[Dependence]) -> bool {
+        let parent = self.task();
+        let (node, predecessors) = self.with_table(|table| {
+            let node = table.free_node(|| parent.near.children(&parent.far));
+            (node, table.enter(node, dependences))
+        });
+        task.node.set(Some(node));
+        task.add_flags(Flags::HAS_NODE);
+        node.task.set(Some(task));
+        node.is_undeferred.set(task.has(Flags::UNDEFERRED));
+        // Relaxed, both: published by the edges.
+        node.is_ready.store(false, Relaxed);
+        node.pending.store(predecessors.len() as u32, Relaxed);
+
+        let mut edges = node.edges.borrow_mut();
+        edges.clear();
+        edges.extend(predecessors.iter().map(|_| Edge::new(node)));
+        let is_reported = tool::wants_edges();
+        let mut finished = 0;
+        for (predecessor, edge) in predecessors.iter().zip(edges.iter()) {
+            let _held = is_reported.then(|| predecessor.reporting.hold());
+            if let Some(source) = predecessor.task.get().filter(|_| is_reported && !predecessor.successors.is_closed())
+            {
+                ompt::emit::task_dependence(&source.tool_data, &task.tool_data);
+            }
+            // SAFETY: the edges stay in place until the node is reused, which is after its task has run.
+            finished += u32::from(!unsafe { predecessor.successors.add(edge) });
+        }
+        // AcqRel: see `release_successors`.
+        let is_free = finished == predecessors.len() as u32
+            || finished > 0 && node.pending.fetch_sub(finished, AcqRel) == finished;
+        is_free && (!node.has_exclusive() || node.take_exclusive())
+    }
+
+    #[inline(never)]
+    pub(super) fn release_successors(&self, task: TaskRef) {
+        let Some(node) = task.node.get() else { return };
+        if node.has_exclusive() {
+            node.give_exclusive().into_iter().for_each(|waiter| self.make_ready(waiter));
+        }
+        let held = tool::wants_edges().then(|| node.reporting.hold());
+        let successors = node.successors.close();
+        drop(held);
+        for successor in successors {
+            // Acquire and AcqRel: the last predecessor to finish has seen what the others wrote.
+            let is_last = successor.pending.load(Acquire) == 1 || successor.pending.fetch_sub(1, AcqRel) == 1;
+            if is_last && (!successor.has_exclusive() || successor.take_exclusive()) {
+                self.make_ready(successor);
+            }
+        }
+    }
+
+    #[inline]
+    fn make_ready(&self, node: NodeRef) {
+        let Some(task) = node.task.get() else { return };
+        if node.is_undeferred.get() {
+            let waiter = task.home.get().map_or(channel::ALL, |home| channel::keyed(home.id));
+            // Release: the waiter sees what its predecessors wrote.
+            node.is_ready.store(true, Release);
+            self.team().signal.notify(waiter);
+        } else {
+            self.enqueue(task);
+        }
+    }
+
+    /// Waits until an undeferred task may run.
+    pub(super) fn await_dependences(&self, task: TaskRef, dependences: &[Dependence], site: CallSite) {
+        let needs_node = !dependences.is_empty() && (task.has(Flags::DETACHED) || self.task().has_children());
+        if needs_node
+            && !self.add_dependences(task, dependences)
+            && let Some(node) = task.node.get()
+        {
+            // Acquire: pairs with `make_ready`.
+            self.await_descendants(
+                || Wait::on(task.0.as_ptr(), State::WaitTaskwait, site),
+                || node.is_ready.load(Acquire),
+            );
+        }
+    }
+
+    /// `taskwait` with dependences.
+    pub fn taskwait_for(&self, dependences: &[Dependence], site: CallSite) {
+        let _frame = self.enter_frame(site);
+        // SAFETY: the task is never started.
+        let stand_in = unsafe { self.new_task(0, 0, Flags::empty()) };
+        stand_in.flags.set(Flags::TASKWAIT | Flags::UNDEFERRED | Flags::MERGEABLE);
+        let is_observed = tool::is_observed();
+        is_observed.then(|| tool::create_task(self, stand_in, true, dependences, site));
+        // The program may run an undeferred task next, which no member of the same set may overlap.
+        let ordered = |kind| if kind == DependenceKind::Mutexinoutset { DependenceKind::Inout } else { kind };
+        let dependences: SmallVec<[_; 8]> =
+            dependences.iter().map(|&it| Dependence { kind: ordered(it.kind), ..it }).collect();
+        self.await_dependences(stand_in, &dependences, site);
+        is_observed.then(|| ompt::emit::task_schedule(&stand_in.tool_data, TaskStatus::TaskwaitComplete, None));
+        if stand_in.has(Flags::HAS_NODE) {
+            self.release_successors(stand_in);
+        }
+        self.free(stand_in);
+    }
+
+    /// Keeps a producer from running far ahead of its tasks.
+    #[inline]
+    pub(super) fn limit_backlog(&self, site: CallSite) {
+        let unchecked = &self.member().thief.unchecked;
+        unchecked.update(|count| (count + 1) % 32);
+        if unchecked.get() == 0 {
+            self.work_off_backlog(site);
+        }
+    }
+
+    #[inline(never)]
+    fn work_off_backlog(&self, site: CallSite) {
+        let (parent, team) = (self.task(), self.team());
+        let backlog = || parent.near.children(&parent.far);
+        let soft = SOFT_BACKLOG * team.size();
+        while backlog() > soft && self.run_one(parent, TaskStatus::Switch) {}
+
+        let hard = HARD_BACKLOG.max(2 * soft) << self.with_table(|table| table.doublings).min(10);
+        if backlog() <= hard {
+            return;
+        }
+        let why = Wait::on(parent.0.as_ptr(), State::WaitTaskwait, site);
+        let mut patience = Patience::new(self, &team.signal, channel::keyed(self.id) | channel::TASKS, why);
+        patience.longest_sleep = Some(STALL_WITH_EVENTS);
+        let mut last_change = (backlog(), clock::now());
+        while backlog() > hard - soft {
+            if backlog() != last_change.0 {
+                last_change = (backlog(), clock::now());
+            }
+            // Relaxed: a hint.
+            let stall = if team.overflow.unfulfilled.load(Relaxed) > 0 { STALL_WITH_EVENTS } else { STALL };
+            if self.help(Some(parent), &mut patience) {
+            } else if patience.has_lasted() && clock::now() - last_change.1 > stall {
+                return self.with_table(|table| table.doublings += 1);
+            } else {
+                patience.pause();
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What the members of a team are to run.
+
+use crate::os::call;
+use crate::sync::tree::{Go, MESSAGE_WORDS, Node};
+use crate::thread::Thread;
+
+/// Runs a member's part of a region. It is how each ABI says in which way to call the user's function.
+pub type Launch = unsafe fn(&Thread, &Body);
+
+/// A launcher, the user's function and its arguments: small enough to travel with the word that starts the region.
+pub struct Body {
+    words: [usize; MESSAGE_WORDS],
+    length: usize,
+}
+
+impl Body {
+    pub const MAX_ARGUMENTS: usize = MESSAGE_WORDS - 2;
+
+    /// # Safety
+    /// Each member may call `launch` with this body, until the region ends.
+    #[inline]
+    pub unsafe fn new(launch: Launch, function: usize, arguments: impl IntoIterator<Item = usize>) -> Self {
+        let mut body = Self { words: [0; _], length: 2 };
+        (body.words[0], body.words[1]) = (launch as usize, function);
+        for argument in arguments {
+            body.words[body.length] = argument;
+            body.length += 1;
+        }
+        body
+    }
+
+    /// For a region whose one member goes on in the user's code.
+    pub fn empty() -> Self {
+        // SAFETY: the launcher does nothing.
+        unsafe { Self::new(|_, _| (), 0, []) }
+    }
+
+    #[inline]
+    pub(super) fn receive(dock: &Node, go: Go) -> Self {
+        let mut body = Self { words: [0; _], length: go.words() };
+        body.words.iter_mut().take(go.words()).enumerate().for_each(|(index, word)| *word = dock.word(index));
+        body
+    }
+
+    #[inline]
+    pub(super) fn message(&self) -> &[usize] {
+        &self.words[..self.length]
+    }
+
+    #[inline]
+    pub fn function(&self) -> usize {
+        self.words[1]
+    }
+
+    /// The arguments, padded with zeros, and their number.
+    #[inline]
+    pub fn arguments(&self) -> (&[usize], usize) {
+        (&self.words[2..], self.length - 2)
+    }
+
+    #[inline]
+    pub(super) fn run(&self, thread: &Thread) {
+        // SAFETY: the first word is the launcher given to `new`, whose contract covers the call.
+        unsafe { std::mem::transmute::<usize, Launch>(self.words[0])(thread, self) }
+    }
+}
+
+impl Thread {
+    /// Calls the user's `function(argument)` as the code of the current task.
+    ///
+    /// # Safety
+    /// That call is sound.
+    #[inline]
+    pub unsafe fn call(&self, function: usize, argument: usize) {
+        // SAFETY: the caller's contract.
+        unsafe { call::with_two(argument, 0, function, &self.task().frame.exit) }
+    }
+
+    /// Calls the user's `function` with two arguments and the first `count` of `rest`, which has at least six words.
+    ///
+    /// # Safety
+    /// That call is sound.
+    #[inline]
+    pub unsafe fn call_with(&self, function: usize, [first, second]: [usize; 2], rest: &[usize], count: usize) {
+        assert!(rest.len() >= count.max(call::REGISTER_WORDS));
+        // SAFETY: the caller's contract, and the assertion.
+        unsafe { call::with_many(first, second, function, &self.task().frame.exit, rest.as_ptr(), count) }
+    }
+}

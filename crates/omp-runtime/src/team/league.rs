@@ -1,0 +1,119 @@
+//! `teams` and `target` regions on the host. Each starts a contention group of its own, at level 0.
+
+use super::{Body, Kind, Region};
+use crate::debug::ROOT;
+use crate::settings::{self, Icvs};
+use crate::thread::Thread;
+use crate::{CallSite, Dialect};
+use omp_sys::omp::ProcBind;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The clauses of a `teams` construct. Zero stands for an absent one.
+#[derive(Clone, Copy, Debug)]
+pub struct League {
+    pub teams: u32,
+    pub thread_limit: u32,
+    pub dialect: Dialect,
+}
+
+/// What each thread of a league needs to run its teams.
+struct Plan<'a> {
+    body: &'a Body,
+    teams: u32,
+    icvs: Icvs,
+    site: CallSite,
+}
+
+impl League {
+    fn size(self) -> u32 {
+        // Relaxed: a setting.
+        let default = if self.dialect == Dialect::Gnu { 3 } else { 1 };
+        [self.teams, ROOT.teams.load(Relaxed)].into_iter().find(|&teams| teams > 0).unwrap_or(default)
+    }
+
+    fn icvs(self, mut icvs: Icvs, teams: u32) -> Icvs {
+        // Relaxed, both: settings.
+        let limit = [self.thread_limit, ROOT.teams_thread_limit.load(Relaxed)].into_iter().find(|&limit| limit > 0);
+        if self.dialect == Dialect::Llvm {
+            // These teams run side by side, so they divide the machine.
+            let share = (ROOT.cores.load(Relaxed) / teams).max(1);
+            icvs.thread_limit = limit.unwrap_or(share.min(icvs.thread_limit));
+            icvs.set_threads(limit.unwrap_or(share.min(icvs.threads.into())).min(settings::MAX_THREADS));
+        } else if let Some(limit) = limit {
+            icvs.thread_limit = limit;
+        }
+        icvs.thread_limit = icvs.thread_limit.min(i32::MAX as u32);
+        icvs
+    }
+}
+
+impl Thread {
+    /// Runs a `teams` construct: for gcc one team after another, as its programs may assume; otherwise side by side.
+    pub fn teams(&self, league: League, body: &Body, site: CallSite) {
+        unsafe fn launch(thread: &Thread, outer: &Body) {
+            // SAFETY: the argument is the plan, which outlives the league.
+            let plan = unsafe { &*(outer.arguments().0[0] as *const Plan) };
+            let member = thread.member();
+            for number in (member.number..plan.teams).step_by(member.size() as usize) {
+                thread.fork_alone(Kind::InLeague, plan.icvs, (number, plan.teams), plan.site).run(plan.body);
+            }
+        }
+        let teams = league.size();
+        let plan = Plan { body, teams, icvs: league.icvs(self.task().icvs.get(), teams), site };
+        // Relaxed: a setting. Teams may not wait for each other, so beyond a point a thread runs several.
+        let threads = if league.dialect == Dialect::Gnu { 1 } else { teams.min(ROOT.cores.load(Relaxed).max(64)) };
+        let mut region = self.inherited_region(Kind::League, league.dialect);
+        if settings::get().has_lists_or_places && region.icvs.bind() != ProcBind::False {
+            region.placement = self.placement_for(ProcBind::Spread, league.dialect);
+        }
+        // SAFETY: `launch` takes the argument for what it is.
+        let outer = unsafe { Body::new(launch, body.function(), [&raw const plan as usize]) };
+        self.fork_team(self.take_team(threads), region, teams, site).run(&outer);
+    }
+
+    /// Enters the next team of a `teams` construct whose body the program runs itself. False after the last.
+    pub fn next_team(&self, league: League, is_first: bool, site: CallSite) -> bool {
+        let (mut number, mut teams) = (0, league.size());
+        if !is_first {
+            (number, teams) = self.team().league();
+            number += 1;
+            self.join(site);
+        }
+        if number < teams {
+            let icvs = league.icvs(self.task().icvs.get(), teams);
+            self.fork_alone(Kind::InLeague, icvs, (number, teams), site).start(&Body::empty());
+        }
+        number < teams
+    }
+
+    /// Applies the `thread_limit` clause of a target region; zero stands for none.
+    pub fn limit_threads(&self, limit: u32) {
+        if limit > 0 {
+            self.task().update_icvs(|icvs| icvs.thread_limit = limit.min(i32::MAX as u32));
+        }
+    }
+
+    /// Runs a `target` region as a new program would start: at level 0, with the initial control variables.
+    pub fn target(&self, thread_limit: u32, body: &Body, site: CallSite) {
+        let mut icvs = settings::get().icvs;
+        if thread_limit > 0 {
+            icvs.thread_limit = thread_limit;
+        }
+        self.fork_alone(Kind::Initial, icvs, (0, 1), site).run(body);
+    }
+
+    fn fork_alone(&self, kind: Kind, icvs: Icvs, league: (u32, u32), site: CallSite) -> super::Fork<'_> {
+        let team = self.take_team(1);
+        let region = Region {
+            contention: Some(team),
+            icvs,
+            level: 0,
+            active_level: 0,
+            league_number: league.0,
+            league_size: league.1,
+            placement: self.member().placement.get().unchanged(),
+            ..self.inherited_region(kind, self.team().region().dialect)
+        };
+        self.fork_team(team, region, 1, site)
+    }
+}

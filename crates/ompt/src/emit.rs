@@ -1,0 +1,97 @@
+//! The callback table, and one typed function for each host event.
+//!
+//! Each function does nothing unless the tool has registered for its event. `code` is the user's return address.
+
+use omp_sys::ompt::*;
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::{mem, ptr};
+
+static TABLE: [AtomicPtr<c_void>; Callback::Error as usize + 1] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+
+/// # Safety
+/// `callback` is null or a function of the type that the standard gives for `event`.
+pub(crate) unsafe fn register(event: Callback, callback: *mut c_void) {
+    // Release and Acquire: a callback sees what the tool set up before it registered.
+    TABLE[event as usize].store(callback, Release);
+}
+
+#[inline]
+pub(crate) fn registered(event: Callback) -> *mut c_void {
+    TABLE[event as usize].load(Acquire)
+}
+
+pub(crate) fn clear() {
+    TABLE.iter().for_each(|slot| slot.store(ptr::null_mut(), Release));
+}
+
+/// Whether the tool listens to `event`, for events whose arguments take work to gather.
+#[inline]
+pub fn wanted(event: Callback) -> bool {
+    !registered(event).is_null()
+}
+
+macro_rules! events {
+    ($($(#[$meta:meta])* $Event:ident: $visibility:vis fn $name:ident($($argument:ident: $Type:ty),*) $(-> $Result:ty)?;)*) => {$(
+        $(#[$meta])*
+        #[inline]
+        #[allow(unused_parens, reason = "the result type is optional")]
+        $visibility fn $name($($argument: $Type),*) -> Option<($($Result)?)> {
+            type Function = Option<unsafe extern "C" fn($($Type),*) $(-> $Result)?>;
+            // SAFETY: `register` takes only null or a function of this event's type.
+            unsafe { mem::transmute::<*mut c_void, Function>(registered(Callback::$Event)).map(|call| call($($argument),*)) }
+        }
+    )*};
+}
+
+events! {
+    ThreadBegin: pub fn thread_begin(kind: ThreadKind, thread: &Data);
+    ThreadEnd: pub fn thread_end(thread: &Data);
+    ParallelBegin: pub fn parallel_begin(
+        task: &Data, frame: &Frame, parallel: &Data, requested: u32, flags: ParallelFlags, code: usize);
+    ParallelEnd: pub fn parallel_end(parallel: &Data, task: &Data, flags: ParallelFlags, code: usize);
+    ImplicitTask: pub fn implicit_task(
+        endpoint: Endpoint, parallel: Option<&Data>, task: &Data, size: u32, index: u32, flags: TaskFlags);
+    TaskCreate: pub fn task_create(
+        parent: &Data, frame: &Frame, task: &Data, flags: TaskFlags, has_dependences: c_int, code: usize);
+    TaskSchedule: pub fn task_schedule(prior: &Data, status: TaskStatus, next: Option<&Data>);
+    TaskDependence: pub fn task_dependence(source: &Data, sink: &Data);
+    SyncRegion: pub fn sync_region(kind: SyncKind, endpoint: Endpoint, parallel: Option<&Data>, task: &Data, code: usize);
+    SyncRegionWait: pub fn sync_region_wait(
+        kind: SyncKind, endpoint: Endpoint, parallel: Option<&Data>, task: &Data, code: usize);
+    Reduction: pub fn reduction(kind: SyncKind, endpoint: Endpoint, parallel: &Data, task: &Data, code: usize);
+    Work: pub fn work(kind: Work, endpoint: Endpoint, parallel: &Data, task: &Data, count: u64, code: usize);
+    Masked: pub fn masked(endpoint: Endpoint, parallel: &Data, task: &Data, code: usize);
+    LockInit: pub fn lock_init(kind: MutexKind, hint: u32, implementation: u32, wait_id: u64, code: usize);
+    LockDestroy: pub fn lock_destroy(kind: MutexKind, wait_id: u64, code: usize);
+    MutexAcquire: pub fn mutex_acquire(kind: MutexKind, hint: u32, implementation: u32, wait_id: u64, code: usize);
+    MutexAcquired: pub fn mutex_acquired(kind: MutexKind, wait_id: u64, code: usize);
+    MutexReleased: pub fn mutex_released(kind: MutexKind, wait_id: u64, code: usize);
+    NestLock: pub fn nest_lock(endpoint: Endpoint, wait_id: u64, code: usize);
+    Flush: pub fn flush(thread: &Data, code: usize);
+    Cancel: pub fn cancel(task: &Data, flags: CancelFlags, code: usize);
+    /// Gives the tool's answer, if it listens.
+    ControlTool: pub fn control_tool(command: u64, modifier: u64, argument: usize, code: usize) -> c_int;
+    Dispatch: fn raw_dispatch(parallel: &Data, task: &Data, kind: Dispatch, instance: usize);
+    Dependences: fn raw_dependences(task: &Data, list: *const Dependence, count: c_int);
+    Error: fn raw_error(severity: Severity, message: *const u8, length: usize, code: usize);
+}
+
+pub fn dependences(task: &Data, list: &[Dependence]) {
+    raw_dependences(task, list.as_ptr(), list.len() as c_int);
+}
+
+pub fn dispatch_chunk(parallel: &Data, task: &Data, kind: Dispatch, chunk: DispatchChunk) {
+    raw_dispatch(parallel, task, kind, ptr::from_ref(&chunk) as usize);
+}
+
+pub fn dispatch_section(parallel: &Data, task: &Data, code: usize) {
+    raw_dispatch(parallel, task, Dispatch::Section, code);
+}
+
+pub fn error(severity: Severity, message: &[u8], code: usize) {
+    // Tools print the message as a C string although they are given its length.
+    let terminated = [message, &[0]].concat();
+    raw_error(severity, terminated.as_ptr(), message.len(), code);
+}

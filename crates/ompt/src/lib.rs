@@ -1,0 +1,11 @@
+#![doc = include_str!("../README.md")]
+
+pub mod emit;
+mod inquiry;
+mod search;
+mod tool;
+
+pub use inquiry::{Runtime, TaskInfo};
+pub use omp_sys::ompt::*;
+pub use search::Search;
+pub use tool::{Tool, finalize, is_active};

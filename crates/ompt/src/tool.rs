@@ -1,0 +1,55 @@
+//! The second phase, and the end: a tool's initializer and finalizer.
+
+use crate::{Runtime, emit, inquiry};
+use omp_sys::ompt::StartToolResult;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+
+static ACTIVE: AtomicPtr<StartToolResult> = AtomicPtr::new(ptr::null_mut());
+
+/// A tool that has asked to attach and is not yet initialized.
+pub struct Tool(pub(crate) NonNull<StartToolResult>);
+
+impl Tool {
+    /// Runs the tool's initializer, whose inquiries `R` answers. False if the tool switches itself off.
+    pub fn initialize<R: Runtime>(self) -> bool {
+        let tool = self.0.as_ptr();
+        // SAFETY: the standard has the tool keep its record alive until its finalizer has run.
+        let accepted = unsafe {
+            (*tool)
+                .initialize
+                .is_some_and(|start| start(inquiry::lookup::<R>, R::devices(), &raw mut (*tool).data) != 0)
+        };
+        // Release: whichever thread finalizes sees what the initializer wrote.
+        if accepted {
+            ACTIVE.store(tool, Release)
+        } else {
+            emit::clear()
+        }
+        accepted
+    }
+}
+
+/// Whether a tool is initialized and not yet finalized.
+pub fn is_active() -> bool {
+    // Relaxed: the answer guards no data.
+    !ACTIVE.load(Relaxed).is_null()
+}
+
+/// Delivers the runtime's last events, silences all callbacks and runs the finalizer. Only the first call does so.
+pub fn finalize(last_events: impl FnOnce()) {
+    // AcqRel: pairs with `initialize`, and picks one caller.
+    let tool = ACTIVE.swap(ptr::null_mut(), AcqRel);
+    if tool.is_null() {
+        return;
+    }
+    last_events();
+    emit::clear();
+    // SAFETY: as in `initialize`.
+    unsafe {
+        if let Some(end) = (*tool).finalize {
+            end(&raw mut (*tool).data);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Links `libomp.so`. rustc cannot give one name several symbol versions, so it builds an archive for `cc` to link.
+
+use anyhow::Result;
+use std::fmt::Write;
+use std::path::Path;
+use xshell::{Shell, cmd};
+
+/// What clang-built programs ask for, all at the version `VERSION`.
+const LLVM_SYMBOLS: &str = "__kmpc_*; kmp_*; kmpc_*; omp_*; ompc_*; ompt_start_tool; ompd_*; ferromp_debug_*; \
+                            GOMP_*; GOACC_*; acc_*;";
+
+/// Each of libgomp's versions, with its symbols.
+fn gnu_versions() -> Vec<(&'static str, Vec<&'static str>)> {
+    let mut versions: Vec<(_, Vec<_>)> = Vec::new();
+    let lines = include_str!("../../crates/omp-abi/gnu-versions.txt").lines().filter(|line| !line.starts_with('#'));
+    for word in lines.flat_map(str::split_whitespace) {
+        match word.strip_suffix(':') {
+            Some(version) => versions.push((version, Vec::new())),
+            None => versions.last_mut().expect("the list starts with a version").1.push(word),
+        }
+    }
+    versions
+}
+
+pub fn shared_library(shell: &Shell, linker: &str, archive: &Path, output: &Path) -> Result<()> {
+    let (mut script, mut aliases) = (format!("VERSION {{ global: {LLVM_SYMBOLS} }};\n"), String::new());
+    for (version, symbols) in gnu_versions() {
+        writeln!(script, "{version} {{}};")?;
+        for symbol in symbols {
+            // A routine that is asked for at one of these versions was compiled against gcc's header.
+            let prefix = if symbol.starts_with("omp_") { "gnu_" } else { "" };
+            writeln!(aliases, "\"{symbol}@{version}\" = {prefix}{symbol};")?;
+        }
+    }
+    script += "FERROMP_PRIVATE { local: *; };\n";
+    let (script_file, alias_file) = (archive.with_extension("versions"), archive.with_extension("ld"));
+    shell.write_file(&script_file, script)?;
+    shell.write_file(&alias_file, aliases)?;
+    // `nodelete`: workers and `fork` handlers outlive any plugin that loaded the library.
+    let options = "-Wl,--gc-sections,--as-needed,--no-undefined,-Bsymbolic,-O1,--strip-debug,-z,nodelete,-z,relro,-z,noseparate-code";
+    cmd!(
+        shell,
+        "{linker} -shared -fuse-ld=bfd -static-libgcc -o {output} -Wl,-soname,libomp.so.5 -Wl,--version-script={script_file} {options}
+         -Wl,--undefined=GOMP_parallel {alias_file} {archive} -lpthread -ldl -lm"
+    )
+    .quiet()
+    .run()?;
+    Ok(())
+}
