@@ -36,12 +36,17 @@ pub fn shared_library(shell: &Shell, linker: &str, archive: &Path, output: &Path
     let (script_file, alias_file) = (archive.with_extension("versions"), archive.with_extension("ld"));
     shell.write_file(&script_file, script)?;
     shell.write_file(&alias_file, aliases)?;
+    // All else binds within the library, so that two copies in a process keep apart. `-Bsymbolic` would also make
+    // `dlsym` find our `ompt_start_tool` before the program's.
+    let preemptible = archive.with_extension("list");
+    shell.write_file(&preemptible, "{ ompd_dll_locations; };")?;
     // `nodelete`: workers and `fork` handlers outlive any plugin that loaded the library.
-    let options = "-Wl,--gc-sections,--as-needed,--no-undefined,-Bsymbolic,-O1,--strip-debug,-z,nodelete,-z,relro,-z,noseparate-code";
+    let options =
+        "-Wl,--gc-sections,--as-needed,--no-undefined,-O1,--strip-debug,-z,nodelete,-z,relro,-z,noseparate-code";
     cmd!(
         shell,
         "{linker} -shared -fuse-ld=bfd -static-libgcc -o {output} -Wl,-soname,libomp.so.5 -Wl,--version-script={script_file} {options}
-         -Wl,--undefined=GOMP_parallel {alias_file} {archive} -lpthread -ldl -lm"
+         -Wl,--dynamic-list={preemptible} -Wl,--undefined=GOMP_parallel {alias_file} {archive} -lpthread -ldl -lm"
     )
     .quiet()
     .run()?;

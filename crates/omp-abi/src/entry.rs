@@ -23,6 +23,18 @@ impl From<Site> for CallSite {
     }
 }
 
+/// The caller's frame pointer register, which is just another register where the compiler omits frame pointers.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct FramePointer(f64);
+
+impl FramePointer {
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        self.0.to_bits() as usize
+    }
+}
+
 const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
 
 /// The integer arguments of a variadic call.
@@ -43,20 +55,29 @@ impl Variadic {
     }
 }
 
-/// Exports `$function`, whose first parameter is a [`Site`], as the symbol `$name`.
+/// Exports `$function`, whose first parameter is a [`Site`], as the symbol `$name`. With `frame_pointer`, the second
+/// is a [`FramePointer`].
 macro_rules! trampoline {
     ($name:expr, $function:path) => {
+        trampoline!($name, $function, "", "");
+    };
+    ($name:expr, $function:path, frame_pointer) => {
+        trampoline!($name, $function, "movq xmm2, rbp", "fmov d2, x29");
+    };
+    ($name:expr, $function:path, $x86_64:literal, $aarch64:literal) => {
         const _: () = {
             #[unsafe(naked)]
             #[unsafe(export_name = $name)]
             unsafe extern "C" fn trampoline() {
                 #[cfg(target_arch = "x86_64")]
                 std::arch::naked_asm!(
-                    ".cfi_startproc", "movq xmm0, [rsp]", "movq xmm1, rsp", "jmp {}", ".cfi_endproc", sym $function
+                    ".cfi_startproc", "movq xmm0, [rsp]", "movq xmm1, rsp", $x86_64, "jmp {}", ".cfi_endproc",
+                    sym $function
                 );
                 #[cfg(target_arch = "aarch64")]
                 std::arch::naked_asm!(
-                    ".cfi_startproc", "fmov d0, x30", "mov x16, sp", "fmov d1, x16", "b {}", ".cfi_endproc", sym $function
+                    ".cfi_startproc", "fmov d0, x30", "mov x16, sp", "fmov d1, x16", $aarch64, "b {}", ".cfi_endproc",
+                    sym $function
                 );
             }
         };

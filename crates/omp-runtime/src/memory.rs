@@ -52,15 +52,17 @@ impl Allocator {
         }
     }
 
-    /// Relaxed: only a count.
+    /// A pool also pays for each block's header, as in libgomp and libomp. Relaxed: only a count.
     fn reserve(&self, size: usize) -> bool {
-        let grown = |used: usize| used.checked_add(size).filter(|&used| used <= self.pool_size);
+        let grown = |used: usize| {
+            used.checked_add(size)?.checked_add(size_of::<Header>()).filter(|&used| used <= self.pool_size)
+        };
         self.pool_size == usize::MAX || self.used.try_update(Relaxed, Relaxed, grown).is_ok()
     }
 
     fn give_back(&self, size: usize) {
         if self.pool_size != usize::MAX {
-            self.used.fetch_sub(size, Relaxed);
+            self.used.fetch_sub(size + size_of::<Header>(), Relaxed);
         }
     }
 }
@@ -208,7 +210,7 @@ pub unsafe fn reallocate(block: *mut u8, size: usize, allocator: usize) -> *mut 
         if let Some(old) = old {
             let pool = Allocator::of(old.allocator);
             // Relaxed: only a count.
-            (pool.pool_size != usize::MAX).then(|| pool.used.fetch_add(old.size, Relaxed));
+            (pool.pool_size != usize::MAX).then(|| pool.used.fetch_add(old.size + size_of::<Header>(), Relaxed));
             if !new.is_null() {
                 new.copy_from_nonoverlapping(block, old.size.min(size));
             }

@@ -2,12 +2,12 @@
 
 use super::{Call, IntOut, devices};
 use omp_runtime::os::clock;
-use omp_runtime::schedule::Schedule;
+
 use omp_runtime::settings::{self, Icvs, MAX_ACTIVE_LEVELS, process};
 use omp_runtime::task::{self, Flags};
 use omp_runtime::thread::Thread;
-use omp_runtime::{message, tool};
-use omp_sys::omp::{Pause, SCHEDULE_MONOTONIC, ScheduleKind};
+use omp_runtime::{Dialect, message, tool};
+use omp_sys::omp::{Pause, SCHEDULE_MONOTONIC};
 
 #[inline]
 fn icvs() -> Icvs {
@@ -82,26 +82,17 @@ pub fn omp_set_max_active_levels(_: Call, levels: i32) {
 }
 
 pub fn omp_set_schedule(_: Call, code: u32, chunk: i32) {
-    // Intel's numbers for trapezoidal and static_steal.
-    const TRAPEZOIDAL: u32 = 101;
-    const STEALING: u32 = 102;
-    let kind = match code & !SCHEDULE_MONOTONIC {
-        TRAPEZOIDAL => Some(ScheduleKind::Guided),
-        STEALING => Some(ScheduleKind::Dynamic),
-        kind => ScheduleKind::from_raw(kind as i32),
-    };
-    if let Some(kind) = kind {
-        set(|icvs| {
-            icvs.set_schedule(Schedule { kind, chunk: chunk.max(0) as u64, monotonic: code & SCHEDULE_MONOTONIC != 0 })
-        });
-    }
+    set(|icvs| icvs.set_schedule(code & !SCHEDULE_MONOTONIC, chunk.max(0) as u32, code & SCHEDULE_MONOTONIC != 0));
 }
 
 pub unsafe fn omp_get_schedule(call: Call, code: *mut u32, chunk: IntOut) {
     let schedule = Thread::current().runtime_schedule(call.dialect);
     // SAFETY: the API's contract.
     unsafe {
-        code.write(schedule.kind as u32 | if schedule.monotonic { SCHEDULE_MONOTONIC } else { 0 });
+        code.write(
+            icvs().schedule_code().unwrap_or(schedule.kind as u32)
+                | if schedule.monotonic { SCHEDULE_MONOTONIC } else { 0 },
+        );
         chunk.fill([schedule.chunk as u32]);
     }
 }
@@ -134,13 +125,13 @@ pub fn omp_pause_resource(call: Call, kind: i32, device: i32) -> i32 {
     if devices::is_host(device) { omp_pause_resource_all(call, kind) } else { -1 }
 }
 
-pub fn omp_pause_resource_all(_: Call, kind: i32) -> i32 {
+pub fn omp_pause_resource_all(call: Call, kind: i32) -> i32 {
     let thread = Thread::current();
     match Pause::from_raw(kind).filter(|_| thread.team().level() == 0) {
         None => return -1,
-        // Idle workers are asleep within milliseconds, and ending them would lose their threadprivate variables.
-        Some(Pause::Soft) => {}
-        Some(Pause::Hard) => thread.dismiss_teams(),
+        // libomp keeps its workers and their threadprivate variables; they are asleep within milliseconds anyway.
+        Some(Pause::Soft) if call.dialect == Dialect::Llvm => {}
+        Some(Pause::Soft | Pause::Hard) => thread.dismiss_teams(),
         Some(Pause::StopTool) => tool::finalize(),
     }
     0

@@ -9,7 +9,7 @@ use omp_runtime::task::Copies;
 use omp_runtime::team::Body;
 use omp_runtime::thread::Thread;
 use omp_sys::omp::ScheduleKind;
-use omp_sys::ompt::SyncKind;
+use omp_sys::ompt::{CancelFlags, SyncKind};
 
 /// gcc's schedule codes. Entry points without a schedule parameter have theirs in their name.
 const RUNTIME: u32 = 0;
@@ -67,7 +67,9 @@ export! {
     GOMP_loop_ull_ordered_static_next GOMP_loop_ull_ordered_dynamic_next GOMP_loop_ull_ordered_guided_next
     GOMP_loop_ull_ordered_runtime_next
         = next;
-    GOMP_loop_end GOMP_loop_end_cancel GOMP_sections_end GOMP_sections_end_cancel = end;
+    GOMP_loop_end GOMP_sections_end = end;
+    GOMP_loop_end_cancel = end_cancellable::<{ CancelFlags::LOOP.bits() }>;
+    GOMP_sections_end_cancel = end_cancellable::<{ CancelFlags::SECTIONS.bits() }>;
     GOMP_loop_end_nowait GOMP_sections_end_nowait = end_nowait;
 
     GOMP_parallel_loop_static = parallel_loop::<STATIC>;
@@ -330,6 +332,12 @@ extern "C" fn end_nowait(site: Site) {
 extern "C" fn end(site: Site) -> bool {
     end_nowait(site);
     Thread::current().barrier(SyncKind::BarrierImplicitWorkshare, site.into())
+}
+
+/// A member that got no more chunks because of a cancellation learns of it here.
+extern "C" fn end_cancellable<const CONSTRUCT: u32>(site: Site) -> bool {
+    Thread::current().cancellation_point(CancelFlags::from_bits_retain(CONSTRUCT), site.into());
+    end(site)
 }
 
 /// The body of a region whose members are in a loop from the start.

@@ -168,6 +168,10 @@ unsafe fn task_with_clauses(
     if clauses.contains(Clauses::PRIORITY) {
         task.set_priority(priority);
     }
+    // Tools then see the same events as from clang, which makes this call itself.
+    if flags.contains(Flags::UNDEFERRED) && !clauses.contains(Clauses::DETACH) && !dependences.is_empty() {
+        thread.taskwait_for(&std::mem::take(&mut dependences), site);
+    }
     thread.start_task_after(task, &dependences, site);
 }
 

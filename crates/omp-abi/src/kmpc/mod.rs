@@ -4,6 +4,8 @@
 //! in thread-local storage. Every `unsafe` block here relies on the same contract, which the comments call "LLVM's
 //! contract": the arguments are what those compilers pass to libomp.
 
+// Only Intel's compilers call these.
+#[cfg(target_arch = "x86_64")]
 mod atomics;
 mod data;
 mod loops;

@@ -1,7 +1,7 @@
 //! Tasks, their dependences and taskloops.
 
 use super::{Gtid, LLVM, Location};
-use crate::entry::{Site, copy_small, items};
+use crate::entry::{FramePointer, Site, copy_small, items, nothing};
 use omp_runtime::schedule::Space;
 use omp_runtime::task::{self, Dependence, DependenceKind, Flags, Grain, TaskRef};
 use omp_runtime::thread::Thread;
@@ -14,7 +14,7 @@ export! {
     __kmpc_omp_target_task_alloc = allocate_target;
     __kmpc_omp_task __kmpc_omp_task_parts = start;
     __kmpc_omp_task_with_deps = start_after;
-    __kmpc_omp_task_begin_if0 = begin_undeferred;
+
     __kmpc_omp_task_complete_if0 = end_undeferred;
     __kmpc_omp_wait_deps = wait_for;
     __kmpc_omp_taskwait_deps_51 = taskwait_for;
@@ -28,6 +28,8 @@ export! {
     __kmpc_taskloop_5 = taskloop_with_modifier;
     __kmpc_get_taskid = task_id;
 }
+
+trampoline!("__kmpc_omp_task_begin_if0", begin_undeferred, frame_pointer);
 
 /// `kmp_task_t`, which starts a task's data. The compiler's private variables follow it, and then the shared ones.
 #[repr(C)]
@@ -65,6 +67,8 @@ unsafe extern "C" fn allocate(
     // The first three lie in the same order in both, but for the sense of the first.
     let shared = ((clauses ^ Clauses::TIED).bits() & 7) << Flags::UNTIED.bits().trailing_zeros();
     let (flags, size) = (Flags::from_bits_retain(shared) | Flags::TAKES_THREAD, size.next_multiple_of(8));
+    // Intel's compilers give no function for a task that only carries dependences.
+    let function = if function == 0 { nothing as *const () as usize } else { function };
     // SAFETY: LLVM's contract, by which `size` includes the header.
     unsafe {
         let task = Thread::current().new_task(function, size + shared_size, flags);
@@ -196,9 +200,9 @@ unsafe extern "C" fn start_after(
     0
 }
 
-unsafe extern "C" fn begin_undeferred(site: Site, _: Location, _: Gtid, header: *mut Header) {
+unsafe extern "C" fn begin_undeferred(site: Site, frame: FramePointer, _: Location, _: Gtid, header: *mut Header) {
     // SAFETY: LLVM's contract.
-    Thread::current().begin_undeferred(unsafe { finish(header) }, site.into());
+    Thread::current().begin_undeferred(unsafe { finish(header) }, site.into(), frame.address());
 }
 
 unsafe extern "C" fn end_undeferred(_: Site, _: Location, _: Gtid, header: *mut Header) {

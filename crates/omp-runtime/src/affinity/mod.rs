@@ -24,6 +24,8 @@ pub(crate) struct Plan {
     pub places: Vec<CpuSet>,
     /// The policy for each level of nesting.
     pub binds: Vec<ProcBind>,
+    /// An initial thread gets all its processors back after each outermost region.
+    pub unbinds: bool,
 }
 
 pub(crate) fn plan(source: &Source, mut machine: Machine) -> Plan {
@@ -42,7 +44,8 @@ pub(crate) fn plan(source: &Source, mut machine: Machine) -> Plan {
         (None, _) if is_narrowed => (vec![machine.cpus.clone()], vec![ProcBind::True]),
         (None, _) => Default::default(),
     };
-    Plan { cpus: machine.cpus, places, binds }
+    let unbinds = source.text("KMP_AFFINITY").is_some_and(|text| vendor::resets(&text.to_ascii_lowercase()));
+    Plan { cpus: machine.cpus, places, binds, unbinds }
 }
 
 /// Where new workers may run until they are bound: where their creator may, unless that has been bound itself.
@@ -99,8 +102,8 @@ impl Placement {
 #[derive(Default)]
 pub(crate) struct Binding {
     place: Cell<Option<u16>>,
-    /// The level, team size and place for which its affinity was last displayed.
-    displayed: Cell<Option<(u32, u32, Option<u16>)>>,
+    /// The level, team size and placement for which its affinity was last displayed.
+    displayed: Cell<Option<(u32, u32, Placement)>>,
 }
 
 impl Binding {
@@ -137,7 +140,7 @@ impl Thread {
             member.placement.set(region.placement.of_member(member.number, member.size()));
             self.bind_now();
         }
-        let now = Some((region.level, member.size(), self.binding.place.get()));
+        let now = Some((region.level, member.size(), region.placement));
         if settings::get().display_affinity
             && region.kind == Kind::Parallel
             && self.binding.displayed.replace(now) != now

@@ -93,6 +93,10 @@ pub fn affinity(text: &str, machine: &Machine) -> Parsed<Option<(Vec<CpuSet>, Pr
     Ok(Some((list, if kind == "balanced" { ProcBind::Spread } else { ProcBind::Close })))
 }
 
+pub fn resets(affinity: &str) -> bool {
+    places::items(affinity).any(|item| item == "reset")
+}
+
 /// The processors that a subset such as `1s,4c@2,1t` leaves.
 pub fn subset(text: &str, machine: &Machine) -> Parsed<CpuSet> {
     let mut limits = parse::list(&text.replace('x', ","), |item| {

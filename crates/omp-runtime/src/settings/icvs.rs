@@ -8,6 +8,10 @@ use omp_sys::omp::{ProcBind, ScheduleKind};
 /// The most nested active regions.
 pub const MAX_ACTIVE_LEVELS: u32 = u8::MAX as u32;
 
+/// Intel's two kinds of schedule, which run here as guided and as dynamic.
+pub(super) const TRAPEZOIDAL: u32 = 101;
+pub(super) const STATIC_STEAL: u32 = 102;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Icvs {
@@ -17,7 +21,7 @@ pub struct Icvs {
     pub threads: u16,
     pub max_active_levels: u8,
     pub dynamic: bool,
-    /// A `ScheduleKind`, or 0 for the default of the program's compiler.
+    /// An `omp_sched_t`, or 0 for the default of the program's compiler.
     pub(crate) schedule: u8,
     pub(crate) monotonic: bool,
     /// A `ProcBind`.
@@ -39,17 +43,24 @@ impl Icvs {
         self.max_active_levels = levels.min(MAX_ACTIVE_LEVELS) as u8;
     }
 
-    pub fn schedule(&self) -> Option<Schedule> {
-        Some(Schedule {
-            kind: ScheduleKind::from_raw(self.schedule.into())?,
-            chunk: self.chunk.into(),
-            monotonic: self.monotonic,
-        })
+    /// The `omp_sched_t` that has been set.
+    pub fn schedule_code(&self) -> Option<u32> {
+        (self.schedule != 0).then_some(self.schedule.into())
     }
 
-    pub fn set_schedule(&mut self, Schedule { kind, chunk, monotonic }: Schedule) {
-        (self.schedule, self.monotonic) = (kind as u8, monotonic);
-        self.chunk = chunk.clamp((kind != ScheduleKind::Static).into(), i32::MAX as u64) as u32;
+    pub fn schedule(&self) -> Option<Schedule> {
+        let code = self.schedule_code()?;
+        let kind = if code == TRAPEZOIDAL { ScheduleKind::Guided } else { ScheduleKind::from_raw(code as i32)? };
+        Some(Schedule { kind, chunk: self.chunk.into(), monotonic: self.monotonic })
+    }
+
+    /// An unknown `omp_sched_t` changes nothing.
+    pub fn set_schedule(&mut self, code: u32, chunk: u32, monotonic: bool) {
+        let code = if code == STATIC_STEAL { ScheduleKind::Dynamic as u32 } else { code };
+        if code == TRAPEZOIDAL || ScheduleKind::from_raw(code as i32).is_some() {
+            (self.schedule, self.monotonic) = (code as u8, monotonic);
+            self.chunk = chunk.max((code != ScheduleKind::Static as u32).into());
+        }
     }
 
     pub fn bind(&self) -> ProcBind {

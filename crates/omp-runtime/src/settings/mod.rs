@@ -57,7 +57,11 @@ pub struct Settings {
     /// Whether a new region needs more than its parent's control variables.
     pub(crate) has_lists_or_places: bool,
     pub(crate) binds_or_displays: bool,
+    pub(crate) unbinds: bool,
     pub cancellation: bool,
+    /// A producer never runs a task because too many are waiting.
+    pub(crate) queues_all_tasks: bool,
+    pub(crate) teams_bind: Option<ProcBind>,
     pub reduction: Option<ReductionMethod>,
     pub max_task_priority: u32,
     pub icvs: Icvs,
@@ -158,7 +162,7 @@ impl<'a> Source<'a> {
     }
 
     /// The value as typed, unless it is unset or empty. A name with the suffix `_ALL` also applies to the host.
-    fn text(&self, name: &str) -> Option<String> {
+    pub fn text(&self, name: &str) -> Option<String> {
         let find = |name: &str| Some(unwrapped(&(self.lookup)(name)?).to_owned()).filter(|text| !text.is_empty());
         find(name).or_else(|| find(&[name, "_ALL"].concat()))
     }
@@ -188,7 +192,7 @@ impl<'a> Source<'a> {
 impl Settings {
     fn read(source: &Source, machine: Machine) -> Self {
         let quota = crate::os::cgroup::cpu_quota(machine.root);
-        let affinity::Plan { cpus, places, binds } = affinity::plan(source, machine);
+        let affinity::Plan { cpus, places, binds, unbinds } = affinity::plan(source, machine);
         let cores = cpus.len().min(quota.unwrap_or(u32::MAX)).clamp(1, MAX_THREADS);
         let legal = "a number from 1 to 8192, or a list of them with commas";
         let threads = source.read("OMP_NUM_THREADS", legal, |text| {
@@ -221,10 +225,9 @@ impl Settings {
             1
         }));
         let legal = "[monotonic: or nonmonotonic:]static, dynamic, guided or auto[,chunk size]";
-        source
-            .read("OMP_SCHEDULE", legal, parse::schedule)
-            .into_iter()
-            .for_each(|schedule| icvs.set_schedule(schedule));
+        if let Some((code, chunk, monotonic)) = source.read("OMP_SCHEDULE", legal, parse::schedule) {
+            icvs.set_schedule(code, chunk, monotonic);
+        }
 
         let wait_policy = source.read("OMP_WAIT_POLICY", "active or passive", |text| {
             parse::word(text, &[("active", WaitPolicy::Active), ("passive", WaitPolicy::Passive)])
@@ -242,6 +245,11 @@ impl Settings {
         Self {
             has_lists_or_places: threads.len() > 1 || is_bound,
             binds_or_displays: is_bound || display_affinity,
+            unbinds: is_bound && unbinds,
+            queues_all_tasks: source.boolean("KMP_ENABLE_TASK_THROTTLING") == Some(false),
+            teams_bind: source
+                .read("KMP_TEAMS_PROC_BIND", "primary, close or spread", parse::bind)
+                .map(|binds| binds[0]),
             cancellation: source.boolean("OMP_CANCELLATION").unwrap_or(false),
             reduction: source.read("KMP_FORCE_REDUCTION", "critical, atomic or tree", |text| {
                 use ReductionMethod::*;

@@ -1,8 +1,8 @@
 //! The grammars of the simpler settings. Each parser gets text without outer spaces or quotes, in lower case, and
 //! gives the cause when it refuses.
 
-use crate::schedule::Schedule;
-use omp_sys::omp::{ProcBind, ScheduleKind};
+use super::icvs::{STATIC_STEAL, TRAPEZOIDAL};
+use omp_sys::omp::ProcBind;
 use omp_sys::text::unwrapped;
 use std::num::IntErrorKind;
 use std::ops::RangeInclusive;
@@ -60,14 +60,20 @@ pub fn size(text: &str, unit: u64, legal: RangeInclusive<u64>) -> Parsed<u64> {
     quantity(text, &[("", unit), ("b", 1), ("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30), ("t", 1 << 40)], legal)
 }
 
-pub fn schedule(text: &str) -> Parsed<Schedule> {
-    use ScheduleKind::*;
-    let (modifier, rest) = text.split_once(':').map_or((None, text), |(modifier, rest)| (Some(modifier), rest));
+/// The `omp_sched_t`, the chunk size, and whether it is monotonic.
+pub fn schedule(text: &str) -> Parsed<(u32, u32, bool)> {
+    let (modifier, rest) = text.split_once(':').unwrap_or(("nonmonotonic", text));
     let (kind, chunk) = rest.split_once(',').unwrap_or((rest, ""));
-    let kind = word(kind, &[("static", Static), ("dynamic", Dynamic), ("guided", Guided), ("auto", Auto)])?;
-    let monotonic = modifier.map_or(Ok(false), |text| word(text, &[("monotonic", true), ("nonmonotonic", false)]))?;
+    let kinds = [
+        ("static", 1),
+        ("dynamic", 2),
+        ("guided", 3),
+        ("auto", 4),
+        ("trapezoidal", TRAPEZOIDAL),
+        ("static_steal", STATIC_STEAL),
+    ];
     let chunk = if chunk.trim().is_empty() { 0 } else { number(chunk, 0..=i32::MAX as u64)? };
-    Ok(Schedule { kind, chunk, monotonic })
+    Ok((word(kind, &kinds)?, chunk as u32, word(modifier, &[("monotonic", true), ("nonmonotonic", false)])?))
 }
 
 pub fn bind(text: &str) -> Parsed<Vec<ProcBind>> {

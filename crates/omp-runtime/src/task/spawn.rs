@@ -122,10 +122,10 @@ impl Thread {
         self.end_uncounted(task);
     }
 
-    /// Whether no tool, debugger or cancellation can have a say in how tasks run.
+    /// Whether no tool, debugger or setting has a say in how tasks run.
     #[inline(always)]
     pub fn has_plain_tasks(&self) -> bool {
-        !tool::is_observed_or_cancellable()
+        !tool::has_special_tasks()
     }
 
     /// Queues or runs a task that this thread has made.
@@ -151,7 +151,9 @@ impl Thread {
         let member = self.member();
         let is_backlog_full =
             task.has(Flags::HAS_PRIORITY) && member.team.overflow.len() >= FULL_QUEUE as usize * member.size() as usize;
-        let at_once = self.runs_at_once(task.flags()) || is_backlog_full;
+        let may_throttle = member.size() == 1 || !settings::get().queues_all_tasks;
+        let at_once =
+            task.has(Flags::UNDEFERRED) || may_throttle && (self.runs_at_once(task.flags()) || is_backlog_full);
         if tool::is_observed() {
             let is_undeferred =
                 at_once && member.size() == 1 && (dependences.is_empty() || !self.task().has_children());
@@ -179,10 +181,10 @@ impl Thread {
 
     /// Starts an undeferred task whose function the program calls itself, and then calls `end_undeferred`.
     #[inline(always)]
-    pub fn begin_undeferred(&self, task: TaskRef, site: CallSite) {
+    pub fn begin_undeferred(&self, task: TaskRef, site: CallSite, frame_pointer: usize) {
         task.add_flags(Flags::UNDEFERRED);
         if tool::is_observed() {
-            tool::begin_undeferred(self, task, site);
+            tool::begin_undeferred(self, task, site, frame_pointer);
             self.begin(task);
             tool::task_begun(self);
         } else {
@@ -274,7 +276,7 @@ impl Thread {
         // A task of its own, which has no code, tells those children from the current task's others.
         // SAFETY: its function is never called.
         let parent = unsafe { self.new_task(self.task().function(), 0, Flags::empty()) };
-        self.begin_undeferred(parent, CallSite::NONE);
+        self.begin_undeferred(parent, CallSite::NONE, 0);
         start();
         let result = work();
         self.taskwait(CallSite::NONE);

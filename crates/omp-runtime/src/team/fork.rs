@@ -169,6 +169,9 @@ impl Thread {
         if region.observed {
             tool::end_parallel(self, team);
         }
+        if settings::get().unbinds && self.team().region().parent.is_none() {
+            self.unbind();
+        }
         team.lead.running.set(0);
         if let (counted @ 1.., Some(contention)) = (team.lead.counted.replace(0), region.contention) {
             // Relaxed: only a count.

@@ -64,7 +64,8 @@ impl Thread {
         let threads = if league.dialect == Dialect::Gnu { 1 } else { teams.min(ROOT.cores.load(Relaxed).max(64)) };
         let mut region = self.inherited_region(Kind::League, league.dialect);
         if settings::get().has_lists_or_places && region.icvs.bind() != ProcBind::False {
-            region.placement = self.placement_for(ProcBind::Spread, league.dialect);
+            region.placement =
+                self.placement_for(settings::get().teams_bind.unwrap_or(ProcBind::Spread), league.dialect);
         }
         // SAFETY: `launch` takes the argument for what it is.
         let outer = unsafe { Body::new(launch, body.function(), [&raw const plan as usize]) };

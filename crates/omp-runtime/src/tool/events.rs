@@ -303,8 +303,11 @@ pub fn error_directive(thread: &Thread, severity: Severity, text: &[u8], site: C
     emit::error(severity, text, site.code());
     let text = String::from_utf8_lossy(text);
     let separator = if text.is_empty() { "" } else { ": " };
+    // A warning is the program's own, so it is not in the runtime's name and cannot be switched off.
     match severity {
-        Severity::Warning => crate::message::warn(format_args!("warning from an error directive{separator}{text}")),
+        Severity::Warning => {
+            crate::message::to_stderr(&format!("OMP: Warning from an error directive{separator}{text}\n"))
+        }
         Severity::Fatal => crate::message::fatal(format_args!("stopped by an error directive{separator}{text}")),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::debug::ROOT;
 use crate::settings;
-use crate::task::TaskRef;
+use crate::task::{Flags, TaskRef};
 use crate::thread::Thread;
 use ompt::{Callback, Data, SetResult, State, TaskInfo};
 use std::ffi::CStr;
@@ -12,9 +12,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) struct Ferromp;
 
+/// The calling thread, unless the tool has switched itself off. Its initializer runs in the overhead state.
+fn known() -> Option<&'static Thread> {
+    Thread::known().filter(|thread| super::is_observed() || thread.wait.get().state == State::Overhead)
+}
+
 /// The calling thread's task. A worker between regions has none.
 fn current_task() -> Option<TaskRef> {
-    Thread::known().filter(|thread| !thread.is_idle.get()).map(Thread::task)
+    known().filter(|thread| !thread.is_idle.get()).map(Thread::task)
 }
 
 impl ompt::Runtime for Ferromp {
@@ -33,11 +38,12 @@ impl ompt::Runtime for Ferromp {
     }
 
     fn thread_data() -> Option<*const Data> {
-        Thread::known().map(|thread| &raw const thread.tool_data)
+        known().map(|thread| &raw const thread.tool_data)
     }
 
     fn state() -> (State, u64) {
-        let Some(thread) = Thread::known() else { return (State::Undefined, 0) };
+        // A thread that has not used OpenMP yet is an initial thread outside any region.
+        let Some(thread) = known() else { return (State::WorkSerial, 0) };
         let wait = thread.wait.get();
         match current_task() {
             None => (State::Idle, 0),
@@ -57,8 +63,9 @@ impl ompt::Runtime for Ferromp {
         let task =
             successors(current_task(), |task| task.interrupted.get().or(task.parent.get())).nth(level as usize)?;
         let member = task.member.get()?;
+        let is_serialized = task.has(Flags::IMPLICIT) && member.size() == 1;
         Some(TaskInfo {
-            flags: task.flags().for_tool(),
+            flags: (task.flags() | if is_serialized { Flags::UNDEFERRED } else { Flags::empty() }).for_tool(),
             data: &task.tool_data,
             frame: &task.frame,
             parallel: &*member.team.tool_data,
@@ -88,10 +95,10 @@ impl ompt::Runtime for Ferromp {
     }
 
     fn place() -> Option<u32> {
-        Thread::known()?.assigned_place()
+        known()?.assigned_place()
     }
 
     fn partition() -> Range<u32> {
-        Thread::known().map_or(0..0, Thread::partition)
+        known().map_or(0..0, Thread::partition)
     }
 }

@@ -26,7 +26,8 @@ pub(crate) const RUNTIME_NAME: &CStr =
     };
 
 const OBSERVED: u8 = 1;
-const CANCELLABLE: u8 = 2;
+/// Cancellation is on, or throttling is off.
+const SPECIAL_TASKS: u8 = 2;
 
 /// Relaxed: set before any other thread starts, and a thread that is late to see it cleared finds no callbacks.
 static MODES: CachePadded<AtomicU8> = CachePadded::new(AtomicU8::new(0));
@@ -38,7 +39,7 @@ pub fn is_observed() -> bool {
 }
 
 #[inline(always)]
-pub(crate) fn is_observed_or_cancellable() -> bool {
+pub(crate) fn has_special_tasks() -> bool {
     MODES.load(Relaxed) != 0
 }
 
@@ -56,7 +57,10 @@ pub(crate) fn update_modes() {
     let settings = settings::get();
     ROOT.tool.store(ompt::is_active(), Relaxed);
     let is_observed = ompt::is_active() || settings.debug;
-    MODES.store(u8::from(is_observed) * OBSERVED + u8::from(settings.cancellation) * CANCELLABLE, Relaxed);
+    MODES.store(
+        u8::from(is_observed) * OBSERVED + u8::from(settings.cancellation || settings.queues_all_tasks) * SPECIAL_TASKS,
+        Relaxed,
+    );
 }
 
 /// Finds and initializes a tool. Runs once, on the first thread to use OpenMP.

@@ -3,7 +3,7 @@
 use crate::task::{Dependence, Flags, TaskRef};
 use crate::thread::Thread;
 use crate::{CallSite, debug};
-use ompt::{CancelFlags, TaskStatus, emit};
+use ompt::{CancelFlags, FrameFlags, TaskStatus, emit};
 
 #[cold]
 pub(crate) fn create_task(
@@ -52,11 +52,16 @@ pub(crate) fn task_begun(thread: &Thread) {
 
 /// The program calls this task's function itself, so its frame both leaves the parent and holds the task.
 #[cold]
-pub(crate) fn begin_undeferred(thread: &Thread, task: TaskRef, site: CallSite) {
+pub(crate) fn begin_undeferred(thread: &Thread, task: TaskRef, site: CallSite, frame_pointer: usize) {
     thread.task().frame.enter.set(site.frame);
     create_task(thread, task, true, &[], site);
-    task.frame.exit.set(site.frame);
-    task.frame.exit_flags.set(ompt::FrameFlags::APPLICATION | ompt::FrameFlags::STACKADDRESS);
+    // A frame pointer lies between the call and where the parent's code began.
+    let limit = Some(thread.task().frame.exit.get()).filter(|&exit| exit != 0).unwrap_or(site.frame + (1 << 16));
+    let is_real = (site.frame..limit).contains(&frame_pointer);
+    task.frame.exit.set(if is_real { frame_pointer } else { site.frame });
+    task.frame
+        .exit_flags
+        .set(FrameFlags::APPLICATION | if is_real { FrameFlags::FRAMEPOINTER } else { FrameFlags::STACKADDRESS });
     begin_task(thread, task, TaskStatus::Switch, None);
 }
 
