@@ -92,6 +92,12 @@ macro_rules! export {
 /// For entry points that ask for nothing that this runtime has to do.
 pub extern "C" fn nothing(_: Site) {}
 
+/// Keeps the rare part of an entry point from costing the common part a frame.
+#[inline(never)]
+pub fn out_of_line<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 /// The `count` items at `first`, which may be null if there are none.
 ///
 /// # Safety

@@ -2,7 +2,7 @@
 
 use crate::settings::{Icvs, Settings};
 use crate::sync::deque::ThiefEnd;
-use crate::task::{Queue, Task};
+use crate::task::{Bare, Queue, Task};
 use crate::team::{Lead, Member, Region, Team};
 use crate::thread::Thread;
 use crate::wait::Wait;
@@ -101,6 +101,7 @@ pub static LAYOUT: Layout = layout! {
     ThreadKernelId = Thread.kernel_id;
     ThreadPthread = Thread.pthread;
     ThreadTask = Thread.task;
+    ThreadBare = Thread.bare;
     ThreadWaitState = Thread.wait => Wait.state;
     ThreadWaitId = Thread.wait => Wait.id;
     ThreadWaitReturnAddress = Thread.wait => Wait.return_address;
@@ -121,6 +122,9 @@ pub static LAYOUT: Layout = layout! {
     MemberPhase = Member.phase;
     MemberQueueHead = Member.queue => Queue.thieves => ThiefEnd.head;
     MemberQueueTail = Member.queue => Queue.tail as u32;
+    BareFunction = Bare.function;
+    BareOuter = Bare.outer;
+    BareFlags = Bare.flags;
     TaskFunction = Task.function;
     TaskParent = Task.parent;
     TaskInterrupted = Task.interrupted;

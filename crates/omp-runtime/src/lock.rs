@@ -36,14 +36,13 @@ pub(crate) struct Delay {
 }
 
 impl Thread {
-    #[inline]
-    pub fn acquire(&self, lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+    #[inline(never)]
+    fn acquire_in_full(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+        let (thread, state) = (Self::current(), tool::mutex_state(kind));
         if tool::is_observed() {
-            tool::acquire(self, lock, kind, hint, site, || {
-                (self.acquire_silently(lock, tool::mutex_state(kind), site), true).1
-            });
-        } else {
-            self.acquire_silently(lock, tool::mutex_state(kind), site);
+            tool::acquire(thread, lock, kind, hint, site, || (thread.acquire_silently(lock, state, site), true).1);
+        } else if lock.owner().is_some() || !lock.try_acquire(thread.id) {
+            thread.contend(lock, state, site);
         }
     }
 
@@ -122,6 +121,13 @@ impl Thread {
         } else {
             0
         }
+    }
+}
+
+#[inline(always)]
+pub fn acquire(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+    if !Thread::known().is_some_and(|thread| !tool::is_observed() && lock.try_acquire(thread.id)) {
+        Thread::acquire_in_full(lock, kind, hint, site);
     }
 }
 

@@ -59,6 +59,8 @@ pub enum Field {
     ThreadKernelId,
     ThreadPthread,
     ThreadTask,
+    /// The innermost of the tasks that run on top of `ThreadTask` without a record, or null.
+    ThreadBare,
     /// An `ompt_state_t`; `ompt_state_undefined` while the thread works.
     ThreadWaitState,
     /// The address of the lock word, team or task that the thread waits on.
@@ -88,6 +90,11 @@ pub enum Field {
     MemberPhase,
     MemberQueueHead,
     MemberQueueTail,
+
+    BareFunction,
+    /// The next bare task outwards, or null.
+    BareOuter,
+    BareFlags,
 
     TaskFunction,
     TaskParent,

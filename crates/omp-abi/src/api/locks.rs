@@ -26,7 +26,7 @@ pub fn omp_destroy_lock(call: Call, lock: &LockWord) {
 
 #[inline]
 pub fn omp_set_lock(call: Call, lock: &LockWord) {
-    Thread::current().acquire(lock, MutexKind::Lock, 0, call.site.into());
+    lock::acquire(lock, MutexKind::Lock, 0, call.site.into());
 }
 
 #[inline]

@@ -4,7 +4,8 @@ use super::{Call, IntOut, devices};
 use omp_runtime::os::clock;
 
 use omp_runtime::settings::{self, Icvs, MAX_ACTIVE_LEVELS, process};
-use omp_runtime::task::{self, Flags};
+use omp_runtime::task::{self, Flags, Glimpse};
+use omp_runtime::team::Member;
 use omp_runtime::thread::Thread;
 use omp_runtime::{Dialect, message, tool};
 use omp_sys::omp::{Pause, SCHEDULE_MONOTONIC};
@@ -33,8 +34,7 @@ macro_rules! queries {
 pub(super) use queries;
 
 queries! {
-    omp_get_thread_num = |thread| thread.member().number();
-    omp_get_num_threads = |thread| thread.member().size();
+
     omp_get_max_threads = |thread| thread.task().icvs().threads;
     omp_get_num_procs = |thread| thread.processors();
     omp_in_parallel = |thread| thread.team().active_level() > 0;
@@ -55,6 +55,20 @@ queries! {
     omp_get_teams_thread_limit = |_| process::teams_thread_limit();
     // Tasks run only on the members of their team.
     omp_is_free_agent = |_| false;
+}
+
+/// Tasks of any grain ask these two, so they leave a bare task as it is.
+#[inline(always)]
+fn member() -> &'static Member {
+    Glimpse::get().map_or_else(|| Thread::current().member(), Glimpse::member)
+}
+
+pub fn omp_get_thread_num(_: Call) -> i32 {
+    member().number() as i32
+}
+
+pub fn omp_get_num_threads(_: Call) -> i32 {
+    member().size() as i32
 }
 
 pub fn omp_ancestor_is_free_agent(call: Call, _level: i32) -> i32 {

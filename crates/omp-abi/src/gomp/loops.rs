@@ -137,7 +137,7 @@ fn give(thread: &Thread, chunk: std::ops::Range<u64>, from: Bound, to: Bound) ->
 
 /// All but the quickest case is in `fetch`, so that this needs no frame.
 extern "C" fn next(site: Site, from: Bound, to: Bound) -> bool {
-    match Thread::known().and_then(|thread| Some((thread, thread.next_in_batch()?))) {
+    match Thread::ready().and_then(|thread| Some((thread, thread.next_chunk_quickly()?))) {
         Some((thread, chunk)) => give(thread, chunk, from, to),
         None => fetch(site.into(), from, to),
     }
@@ -310,15 +310,36 @@ unsafe extern "C" fn start_doacross_runtime(site: Site, rank: u32, counts: *cons
     unsafe { start_doacross::<RUNTIME>(site, rank, counts, 0, from, to) }
 }
 
-unsafe extern "C" fn post(_: Site, variables: *const i64) {
-    // SAFETY: gcc's contract: there is one for each loop of the nest.
-    Thread::current().post_iteration(|index| unsafe { *variables.add(index) });
+#[inline]
+pub unsafe extern "C" fn post(_: Site, variables: *const i64) {
+    // SAFETY: the contract of either ABI: there is one for each loop of the nest.
+    let variable = move |index| unsafe { *variables.add(index) };
+    if !Thread::ready().is_some_and(|thread| thread.post_quickly(variable(0))) {
+        Thread::current().post_iteration(variable);
+    }
 }
 
 unsafe extern "C" fn wait(site: Site, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize) {
-    let arguments = Variadic { declared: [a, b, c, d, e, f, g, h], site };
-    // SAFETY: gcc's contract: there is one for each loop of the nest.
-    Thread::current().await_iteration(|index| unsafe { arguments.get(index) } as i64, site.into());
+    #[inline(never)]
+    unsafe extern "C" fn in_full(
+        site: Site,
+        a: usize,
+        b: usize,
+        c: usize,
+        d: usize,
+        e: usize,
+        f: usize,
+        g: usize,
+        h: usize,
+    ) {
+        let arguments = Variadic { declared: [a, b, c, d, e, f, g, h], site };
+        // SAFETY: gcc's contract: there is one for each loop of the nest.
+        Thread::current().await_iteration(|index| unsafe { arguments.get(index) } as i64, site.into());
+    }
+    if !Thread::ready().is_some_and(|thread| thread.is_iteration_done(a as i64)) {
+        // SAFETY: gcc's contract.
+        unsafe { in_full(site, a, b, c, d, e, f, g, h) }
+    }
 }
 
 #[inline]

@@ -10,6 +10,7 @@ mod sync;
 mod target;
 mod tasks;
 
+pub(crate) use loops::post;
 pub(crate) use tasks::depend_object;
 
 use omp_runtime::Dialect;

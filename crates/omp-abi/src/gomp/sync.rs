@@ -58,7 +58,7 @@ extern "C" fn critical_end(site: Site) {
 /// The name is a zeroed word in the program.
 #[inline]
 extern "C" fn named_start(site: Site, name: &LockWord) {
-    Thread::current().acquire(name, MutexKind::Critical, 0, site.into());
+    lock::acquire(name, MutexKind::Critical, 0, site.into());
 }
 
 #[inline]
@@ -67,7 +67,7 @@ extern "C" fn named_end(site: Site, name: &LockWord) {
 }
 
 extern "C" fn atomic_start(site: Site) {
-    Thread::current().acquire(atomic_lock(), MutexKind::Atomic, 0, site.into());
+    lock::acquire(atomic_lock(), MutexKind::Atomic, 0, site.into());
 }
 
 extern "C" fn atomic_end(site: Site) {

@@ -2,10 +2,10 @@
 
 use super::reductions::Descriptor;
 use super::{GNU, loops};
-use crate::entry::{Site, items};
+use crate::entry::{Site, items, out_of_line};
 use omp_runtime::CallSite;
 use omp_runtime::schedule::Space;
-use omp_runtime::task::{Dependence, DependenceKind, Flags, Grain, TaskRef};
+use omp_runtime::task::{Dependence, DependenceKind, Flags, Glimpse, Grain, TaskRef};
 use omp_runtime::thread::Thread;
 use smallvec::SmallVec;
 
@@ -37,6 +37,7 @@ bitflags::bitflags! {
         const REDUCTION = 1 << 12;
         const DETACH = 1 << 13;
         const STRICT = 1 << 14;
+        const SPECIAL = Self::DEPEND.bits() | Self::PRIORITY.bits() | Self::DETACH.bits();
     }
 }
 
@@ -90,7 +91,7 @@ pub unsafe fn read_dependences(array: *const usize, list: &mut Dependences) {
 struct Outline {
     function: usize,
     data: *mut u8,
-    copy: Option<unsafe extern "C" fn(*mut u8, *mut u8)>,
+    copy: CopyFunction,
     size: usize,
     alignment: usize,
 }
@@ -112,11 +113,14 @@ impl Outline {
     }
 }
 
+type CopyFunction = Option<unsafe extern "C" fn(*mut u8, *mut u8)>;
+
+/// Older versions of gcc pass fewer arguments, and never set the flags of those that they lack.
 unsafe extern "C" fn task(
     site: Site,
     function: usize,
     data: *mut u8,
-    copy: Option<unsafe extern "C" fn(*mut u8, *mut u8)>,
+    copy: CopyFunction,
     size: usize,
     alignment: usize,
     is_deferrable: bool,
@@ -125,58 +129,94 @@ unsafe extern "C" fn task(
     priority: i32,
     event: *mut usize,
 ) {
-    let (thread, flags) = (Thread::current(), clauses.flags(is_deferrable));
-    let outline = Outline { function, data, copy, size, alignment };
-    // SAFETY: gcc's contract. Older versions pass fewer arguments, and never set the flags of those that they lack.
+    let (flags, is_plain) = (clauses.flags(is_deferrable), copy.is_none() && !clauses.intersects(Clauses::SPECIAL));
+    // SAFETY: gcc's contract.
     unsafe {
-        if clauses.intersects(Clauses::DEPEND | Clauses::PRIORITY | Clauses::DETACH) || !thread.has_plain_tasks() {
-            task_with_clauses(thread, outline, flags, clauses, depend, priority, event, site.into());
-        } else if copy.is_none() && thread.runs_at_once(flags) {
-            thread.run_task_in_place(function, data, flags);
-        } else {
-            thread.start_task(outline.instantiate(thread, flags).0, site.into());
+        match Glimpse::get().filter(|thread| is_plain && thread.runs_bare(flags)) {
+            Some(thread) => run_in_place(thread, function, data, flags),
+            None => copy_and_start(
+                site,
+                function,
+                data,
+                copy,
+                size,
+                alignment,
+                is_deferrable,
+                clauses,
+                depend,
+                priority,
+                event,
+            ),
         }
     }
 }
 
+/// Both ways on from `task` are jumps, so that neither pays for the other's frame.
 #[inline(never)]
-unsafe fn task_with_clauses(
-    thread: &Thread,
-    outline: Outline,
-    flags: Flags,
+unsafe extern "C" fn run_in_place(thread: Glimpse, function: usize, data: *mut u8, flags: Flags) {
+    // SAFETY: gcc's contract.
+    unsafe { thread.run(std::mem::transmute::<usize, unsafe extern "C" fn(*mut u8)>(function), data, flags) }
+}
+
+#[inline(never)]
+unsafe extern "C" fn copy_and_start(
+    site: Site,
+    function: usize,
+    data: *mut u8,
+    copy: CopyFunction,
+    size: usize,
+    alignment: usize,
+    is_deferrable: bool,
     clauses: Clauses,
     depend: *const usize,
     priority: i32,
     event: *mut usize,
+) {
+    let (thread, outline) = (Thread::current(), Outline { function, data, copy, size, alignment });
+    // SAFETY: gcc's contract.
+    unsafe {
+        let (task, block) = outline.instantiate(thread, clauses.flags(is_deferrable));
+        if clauses.intersects(Clauses::SPECIAL) {
+            let event = clauses.contains(Clauses::DETACH).then_some((event, block, size));
+            start_with_clauses(thread, task, clauses, depend, priority, event, site.into());
+        } else {
+            thread.start_task(task, site.into());
+        }
+    }
+}
+
+/// `event` is where the event goes, with the task's block and its size.
+#[inline(never)]
+unsafe fn start_with_clauses(
+    thread: &Thread,
+    task: TaskRef,
+    clauses: Clauses,
+    depend: *const usize,
+    priority: i32,
+    event: Option<(*mut usize, *mut u8, usize)>,
     site: CallSite,
 ) {
     let mut dependences = Dependences::new();
     // SAFETY: gcc's contract, by which a detached task's block starts with its copy of the event.
-    let task = unsafe {
-        let (task, block) = outline.instantiate(thread, flags);
-        if clauses.contains(Clauses::DETACH) {
+    unsafe {
+        if let Some((event, block, size)) = event {
             *event = task.event();
-            if outline.size >= size_of::<usize>() {
-                block.cast::<usize>().write_unaligned(*event);
-            }
+            (size >= size_of::<usize>()).then(|| block.cast::<usize>().write_unaligned(*event));
         }
-        if clauses.contains(Clauses::DEPEND) {
-            read_dependences(depend, &mut dependences);
-        }
-        task
-    };
-    if clauses.contains(Clauses::PRIORITY) {
-        task.set_priority(priority);
+        clauses.contains(Clauses::DEPEND).then(|| read_dependences(depend, &mut dependences));
     }
+    clauses.contains(Clauses::PRIORITY).then(|| task.set_priority(priority));
     // Tools then see the same events as from clang, which makes this call itself.
-    if flags.contains(Flags::UNDEFERRED) && !clauses.contains(Clauses::DETACH) && !dependences.is_empty() {
+    if task.has(Flags::UNDEFERRED) && event.is_none() && !dependences.is_empty() {
         thread.taskwait_for(&std::mem::take(&mut dependences), site);
     }
     thread.start_task_after(task, &dependences, site);
 }
 
 extern "C" fn taskwait(site: Site) {
-    Thread::current().taskwait(site.into());
+    if !Glimpse::get().is_some_and(Glimpse::is_bare) {
+        out_of_line(move || Thread::current().taskwait(site.into()));
+    }
 }
 
 unsafe extern "C" fn taskwait_depend(site: Site, depend: *const usize) {
@@ -228,7 +268,7 @@ unsafe extern "C" fn taskloop<const SIGNED: bool>(
     site: Site,
     function: usize,
     data: *mut u8,
-    copy: Option<unsafe extern "C" fn(*mut u8, *mut u8)>,
+    copy: CopyFunction,
     size: usize,
     alignment: usize,
     clauses: Clauses,

@@ -1,7 +1,7 @@
 //! Loops, `distribute`, doacross loops and sections. Bounds are inclusive in this ABI.
 
 use super::{Gtid, LLVM, Location, LocationFlags};
-use crate::entry::{Site, items, nothing};
+use crate::entry::{Site, items, nothing, out_of_line};
 use omp_runtime::CallSite;
 use omp_runtime::schedule::{self, Construct, Dimension, Loop, Schedule, Space};
 use omp_runtime::thread::Thread;
@@ -317,7 +317,7 @@ unsafe extern "C" fn dispatch_next<T: Index>(
     let site = CallSite::from(site);
     // SAFETY: LLVM's contract.
     unsafe {
-        match Thread::known().and_then(|thread| Some((thread, thread.next_in_batch()?))) {
+        match Thread::ready().and_then(|thread| Some((thread, thread.next_chunk_quickly()?))) {
             Some((thread, chunk)) => Out { is_last, first, last, step }.give(thread, chunk),
             None => Out::fetch(site.return_address, site.frame, is_last, first, last, step),
         }
@@ -359,12 +359,15 @@ unsafe extern "C" fn doacross_init(_: Site, _: Location, _: Gtid, rank: i32, dim
 
 unsafe extern "C" fn doacross_wait(site: Site, _: Location, _: Gtid, variables: *const i64) {
     // SAFETY: LLVM's contract: there is one for each loop of the nest.
-    Thread::current().await_iteration(|index| unsafe { *variables.add(index) }, site.into());
+    let variable = move |index| unsafe { *variables.add(index) };
+    if !Thread::ready().is_some_and(|thread| thread.is_iteration_done(variable(0))) {
+        out_of_line(move || Thread::current().await_iteration(variable, site.into()));
+    }
 }
 
-unsafe extern "C" fn doacross_post(_: Site, _: Location, _: Gtid, variables: *const i64) {
-    // SAFETY: LLVM's contract: there is one for each loop of the nest.
-    Thread::current().post_iteration(|index| unsafe { *variables.add(index) });
+unsafe extern "C" fn doacross_post(site: Site, _: Location, _: Gtid, variables: *const i64) {
+    // SAFETY: LLVM's contract.
+    unsafe { crate::gomp::post(site, variables) }
 }
 
 extern "C" fn doacross_fini(_: Site) {

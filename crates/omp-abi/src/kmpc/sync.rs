@@ -123,7 +123,7 @@ extern "C" fn critical(site: Site, location: Location, gtid: Gtid, name: &LockWo
 
 #[inline]
 extern "C" fn critical_with_hint(site: Site, _: Location, _: Gtid, name: &LockWord, hint: u32) {
-    Thread::current().acquire(name, MutexKind::Critical, hint, site.into());
+    lock::acquire(name, MutexKind::Critical, hint, site.into());
 }
 
 extern "C" fn end_critical(site: Site, _: Location, _: Gtid, name: &LockWord) {

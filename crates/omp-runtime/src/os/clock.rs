@@ -21,9 +21,13 @@ pub fn resolution() -> Duration {
 /// Nanoseconds to within a factor of two. It may step back when a thread moves to another core.
 #[inline]
 pub fn rough_nanos() -> u64 {
+    // SAFETY: every x86-64 has both instructions. The fence keeps a cache miss that is still pending out of the
+    // interval that starts here. The factor takes the counter to run at 2.7 GHz.
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has the counter. The factor takes it to run at 2.7 GHz.
-    return (unsafe { std::arch::x86_64::_rdtsc() } >> 3) * 3;
+    return unsafe {
+        std::arch::x86_64::_mm_lfence();
+        (std::arch::x86_64::_rdtsc() >> 3) * 3
+    };
     #[cfg(not(target_arch = "x86_64"))]
     return now().as_nanos() as u64;
 }

@@ -19,7 +19,7 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Asks for the line at `address`, which need not be valid.
+/// Asks for the line at `address`, which need not be valid, though an unmapped one costs a page walk.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]

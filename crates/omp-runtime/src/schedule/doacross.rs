@@ -48,6 +48,8 @@ impl Progress {
 pub(crate) struct Doacross {
     dimensions: RefCell<SmallVec<[Dimension; 3]>>,
     is_open: Cell<bool>,
+    /// The first value of a nest of one loop with step 1 that no tool listens to: the case that has short cuts.
+    simple_first: Cell<Option<i64>>,
     /// The counts may be one too low; see `begin_doacross`.
     may_be_inclusive: Cell<bool>,
     base: Cell<u64>,
@@ -84,6 +86,8 @@ impl Doacross {
         if shared.saturating_mul(self.inner.get()) > 1 << 62 {
             message::fatal("a doacross loop nest has more than 2^62 iterations");
         }
+        let is_simple = dimensions.len() == 1 && dimensions[0].step == 1 && !tool::is_observed();
+        self.simple_first.set(is_simple.then(|| dimensions[0].first));
         self.shared.set(shared);
         self.mode.set(mode);
         self.length.set(length);
@@ -110,6 +114,7 @@ impl Thread {
         doacross.is_open.set(true);
         doacross.may_be_inclusive.set(may_be_inclusive);
         doacross.base.set(member.counts.doacross_iterations.get());
+        doacross.simple_first.set(None);
         doacross.shared.set(0);
         doacross.chunk_end.set(0);
         doacross.known.set((0, 0, None));
@@ -150,8 +155,31 @@ impl Thread {
         dealt
     }
 
-    /// `depend(source)`. `variables` gives each loop's variable, outermost first.
-    #[inline]
+    /// `post_iteration` for the outermost variable alone. False if that is not enough.
+    #[inline(always)]
+    pub fn post_quickly(&self, variable: i64) -> bool {
+        self.member()
+            .doacross
+            .simple_first
+            .get()
+            .map(|first| self.advance_to(variable.wrapping_sub(first) as u64 + 1))
+            .is_some()
+    }
+
+    /// Whether the outermost variable alone shows that an iteration is done.
+    #[inline(always)]
+    pub fn is_iteration_done(&self, variable: i64) -> bool {
+        let doacross = &self.member().doacross;
+        let (start, end, owner) = doacross.known.get();
+        owner.is_none()
+            && doacross
+                .simple_first
+                .get()
+                .is_some_and(|first| (start..end).contains(&(variable.wrapping_sub(first) as u64)))
+    }
+
+    /// `depend(source)`.  `variables` gives each loop's variable, outermost first.
+    #[inline(never)]
     pub fn post_iteration(&self, variables: impl Fn(usize) -> i64) {
         let doacross = &self.member().doacross;
         if let Some(flat) = doacross.flatten(&variables) {

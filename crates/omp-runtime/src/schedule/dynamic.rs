@@ -28,6 +28,12 @@ const LONGEST_BATCH: u64 = 2048;
 const OVERDUE: u64 = 5;
 /// Chunks shorter than this run faster on one thread than by passing the counter's line around.
 const TINY_NANOS: u64 = 45;
+/// The same for guided chunks, which only get shorter.
+const TINY_GUIDED_NANOS: u64 = 150;
+/// What an interval measures with nothing in it.
+const CLOCK_NANOS: u64 = 20;
+/// One chunk says little of the next ones, so batches grow by at most this factor.
+const GROWTH: u64 = 64;
 const LONGEST_RETREAT_NANOS: u64 = 8_000;
 
 /// The kernel has refused the fence that stealing needs.
@@ -91,7 +97,8 @@ impl Thread {
         let member = self.member();
         let (cursor, counter) = (&member.cursor, &member.team.tickets.counter);
         let (base, chunks, contended_at) = (cursor.base.get(), cursor.chunks.get(), cursor.pace.contended_at.get());
-        let mut is_tiny = contended_at != 0 && rough_nanos_since(contended_at) < TINY_NANOS;
+        let tiny = if cursor.mode.get() == Mode::Guided { TINY_GUIDED_NANOS } else { TINY_NANOS };
+        let mut is_tiny = contended_at != 0 && rough_nanos_since(contended_at) < tiny;
         let (mut start, mut failures) = (cursor.next.get(), 0);
         let claimed = loop {
             let Some(count @ 1..) = chunks.checked_sub(start).map(|left| wanted(left).min(left)) else { break None };
@@ -104,7 +111,7 @@ impl Thread {
             failures += 1;
             if start < chunks && (is_tiny || failures > 2) {
                 // The rival needs about this long for what is left, so it does not end up waiting for this thread.
-                let claims_left = (chunks - start) / count + 8;
+                let claims_left = (chunks - start) / count + tiny / 3;
                 stand_back(
                     if is_tiny { claims_left.saturating_mul(4) } else { 16 << failures.min(8) }
                         .min(LONGEST_RETREAT_NANOS),
@@ -113,10 +120,27 @@ impl Thread {
             }
         };
         cursor.next.set(claimed.as_ref().map_or(start, |claimed| claimed.end));
-        if failures > 0 || contended_at != 0 {
+        if claimed.is_some() && cursor.mode.get() != Mode::Batched && (failures > 0 || contended_at != 0) {
             cursor.pace.contended_at.set(if failures > 0 { rough_nanos() } else { 0 });
         }
         claimed
+    }
+
+    /// Claims one chunk if no rival has been seen and it is not the last, which alone can be short.
+    #[inline(always)]
+    pub(super) fn claim_unopposed(&self) -> Option<u64> {
+        let member = self.member();
+        let (cursor, number) = (&member.cursor, member.cursor.next.get());
+        let is_plain =
+            cursor.mode.get() == Mode::Single && !cursor.is_elaborate.get() && cursor.pace.contended_at.get() == 0;
+        if !is_plain || number.saturating_add(1) >= cursor.chunks.get() {
+            return None;
+        }
+        let ticket = cursor.base.get().wrapping_add(number);
+        // Relaxed: tickets carry no data.
+        member.team.tickets.counter.compare_exchange(ticket, ticket.wrapping_add(1), Relaxed, Relaxed).ok()?;
+        cursor.next.set(number + 1);
+        Some(ticket)
     }
 
     #[inline(never)]
@@ -133,17 +157,21 @@ impl Thread {
     pub(super) fn refill_batch(&self) -> Option<u64> {
         let member = self.member();
         let (cursor, pace, size) = (&member.cursor, &member.cursor.pace, u64::from(member.size()));
-        let (now, aim) = (rough_nanos(), BATCH_NANOS * size.div_ceil(8));
-        let (elapsed, last) = (now.wrapping_sub(pace.claimed_at.get()).max(1), pace.claimed.get());
+        let (last, aim) = (pace.claimed.get(), BATCH_NANOS * size.div_ceil(8));
+        // The clock decides nothing at the very start and end of a loop.
+        let is_timed = last > 0 && cursor.next.get().saturating_add(1) < cursor.chunks.get();
+        let now = if is_timed { rough_nanos() } else { pace.claimed_at.get() };
+        let elapsed = now.wrapping_sub(pace.claimed_at.get()).saturating_sub(CLOCK_NANOS).max(last);
         // Relaxed: a hint.
-        let may_batch = last > 0 && elapsed < aim * last && !cursor.is_elaborate.get() && !CANNOT_STEAL.load(Relaxed);
-        let (by_time, unshared) =
-            if may_batch { (aim * last / elapsed, UNSHARED_NANOS * last / elapsed) } else { (1, 1) };
+        let may_batch = is_timed && elapsed < aim * last && !cursor.is_elaborate.get() && !CANNOT_STEAL.load(Relaxed);
+        let (by_time, unshared) = if may_batch {
+            ((aim * last / elapsed).min(GROWTH * last), UNSHARED_NANOS * last / elapsed)
+        } else {
+            (1, 1)
+        };
 
         let mut claimed = None;
-        if last == 0 {
-            pace.looked_at.set(now);
-        } else if now.wrapping_sub(pace.looked_at.get()) > 4 * OVERDUE * aim {
+        if is_timed && now.wrapping_sub(pace.looked_at.get()) > 4 * OVERDUE * aim {
             pace.looked_at.set(now);
             claimed = self.relieve_stalled_mate(aim);
         }
@@ -165,7 +193,10 @@ impl Thread {
             tickets.batched_to.store(member.counts.tickets.get(), Relaxed);
         }
         pace.claimed.set(count);
-        pace.claimed_at.set(rough_nanos());
+        if cursor.next.get().saturating_add(1) < cursor.chunks.get() {
+            pace.claimed_at.set(rough_nanos());
+            (last == 0).then(|| pace.looked_at.set(pace.claimed_at.get()));
+        }
         Some(claimed.start)
     }
 
@@ -212,7 +243,11 @@ impl Thread {
             } else if is_crowded() {
                 std::thread::yield_now();
             } else {
-                std::hint::spin_loop();
+                // Each look takes the line from under the owner, so look when it should be done.
+                stand_back(
+                    mate.batch.unstarted().map_or(0, |left| left.end.wrapping_sub(left.start)).min(LONGEST_BATCH) * 3
+                        / 2,
+                );
             }
         }
     }

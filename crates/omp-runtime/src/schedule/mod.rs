@@ -184,15 +184,15 @@ impl Thread {
     /// The next iterations for this member. The member that gets the loop's last iteration gets none after it.
     #[inline(always)]
     pub fn next_chunk(&self, site: CallSite) -> Option<Range<u64>> {
-        self.next_in_batch().or_else(|| self.fetch_chunk(site))
+        self.next_chunk_quickly().or_else(|| self.fetch_chunk(site))
     }
 
-    /// The short way to the next chunk, which a batch is filled for only where nothing else needs doing.
+    /// The short way to the next chunk. Where it gives none, `fetch_chunk` has the answer.
     #[inline(always)]
-    pub fn next_in_batch(&self) -> Option<Range<u64>> {
+    pub fn next_chunk_quickly(&self) -> Option<Range<u64>> {
         let member = self.member();
         let cursor = &member.cursor;
-        let ticket = member.batch.take(cursor.filled_to.get())?;
+        let ticket = member.batch.take(cursor.filled_to.get()).or_else(|| self.claim_unopposed())?;
         // A batch never holds the last chunk, which alone can be short.
         let start = ticket.wrapping_sub(cursor.base.get()) * cursor.length.get();
         Some(start..start + cursor.length.get())

@@ -13,7 +13,7 @@ pub mod tree;
 
 mod primitives {
     pub use crate::os::futex::{wait as futex_wait, wake as futex_wake};
-    pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
+    pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence};
 
     /// The cheap half of an asymmetric fence. Each user says what the other half is.
     #[inline(always)]

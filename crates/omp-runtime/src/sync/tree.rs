@@ -4,7 +4,7 @@
 //! groups form a group again, and so on. A team of up to `FAN` therefore does everything on one line. A group's node
 //! is kept by its second member, so the nodes stay where they are when the team changes size.
 
-use super::primitives::{AtomicU32, AtomicU64, AtomicUsize};
+use super::primitives::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// The most words that a fork hands to each member.
@@ -14,10 +14,10 @@ pub const MESSAGE_WORDS: usize = 13;
 #[repr(C, align(128))]
 pub struct Node {
     go: AtomicU64,
-    /// Counts arrivals at barriers, and never goes back.
-    arrived: AtomicU32,
-    released: AtomicU32,
-    joined: AtomicU32,
+    /// At the root, the barrier that each of its members has reached. Elsewhere the first counts all arrivals.
+    arrived: [AtomicU8; 8],
+    released: AtomicU16,
+    joined: AtomicU8,
     /// For constructs that come just before or after a barrier, when this line is at hand.
     pub claims: AtomicU32,
     /// The first five are on the line of `go`.
@@ -63,16 +63,16 @@ impl Node {
 
     /// A counter for a team of up to `FAN`, which has no use for `released`.
     #[inline]
-    pub fn turn(&self) -> &AtomicU32 {
+    pub fn turn(&self) -> &AtomicU16 {
         &self.released
     }
 
     /// Forgets all counts. No member may be between a fork and its join.
     pub fn reset(&self) {
-        for count in [&self.arrived, &self.released, &self.joined, &self.claims] {
-            // Relaxed: published by the next fork.
-            count.store(0, Relaxed);
-        }
+        // Relaxed: published by the next fork.
+        self.arrived.iter().chain([&self.joined]).for_each(|count| count.store(0, Relaxed));
+        self.released.store(0, Relaxed);
+        self.claims.store(0, Relaxed);
     }
 }
 
@@ -86,9 +86,10 @@ pub struct Seat<Nodes, const FAN: u32> {
 /// A member that has arrived at a barrier.
 #[derive(Clone, Copy)]
 pub struct Arrival<'a> {
-    /// The group in which it was not the last to arrive, with that group's stride.
-    stopped: Option<(&'a Node, u32)>,
-    round: u32,
+    /// The root, or the group in which it was not the last to arrive.
+    node: &'a Node,
+    stride: u32,
+    round: u8,
 }
 
 impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
@@ -162,9 +163,10 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
         any
     }
 
-    /// Climbs while this member is the last of its group, from `stride`, and gives the group where it was not.
+    /// Climbs while this member is the last of its group, and gives the group where it was not.
     #[inline]
-    fn climb(&self, mut stride: u32, mut is_last: impl FnMut(&Node, u32, u32) -> bool) -> Option<(&'a Node, u32)> {
+    fn climb(&self, mut is_last: impl FnMut(&Node, u32, u32) -> bool) -> Option<(&'a Node, u32)> {
+        let mut stride = 1;
         while stride < self.size {
             if let Some((node, members)) = self.group(stride)
                 && !is_last(node, members, stride)
@@ -179,62 +181,67 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
     /// Arrives at the barrier numbered `round`, from 1.
     #[inline]
     pub fn arrive(&self, round: u32) -> Arrival<'a> {
-        // AcqRel: the last to arrive has seen, and passes on, the writes of all who came before.
-        let is_last =
-            |node: &Node, members, _| node.arrived.fetch_add(1, AcqRel).wrapping_add(1) == round.wrapping_mul(members);
-        Arrival { stopped: self.climb(1, is_last), round }
+        let (round, root_stride) = (round as u8, 1 << self.root_shift());
+        let is_last = |node: &Node, members: u32, stride| {
+            // AcqRel: the last to arrive has seen, and passes on, the writes of all who came before.
+            stride < root_stride
+                && node.arrived[0].fetch_add(1, AcqRel).wrapping_add(1) == round.wrapping_mul(members as u8)
+        };
+        let (node, stride) = self.climb(is_last).unwrap_or((self.root().0, root_stride));
+        if stride == root_stride {
+            // Release: as above. Nobody is last at the root, so a plain store will do, and all see the same flags.
+            node.arrived[(self.number >> self.root_shift()) as usize].store(round, Release);
+        }
+        Arrival { node, stride, round }
     }
 
     /// Whether all have arrived. With `at_root` it asks the root, which all share, so as not to wait for a group's
     /// last member to get a core.
     #[inline]
     pub fn is_open(&self, arrival: Arrival, at_root: bool) -> bool {
-        let Some((node, stride)) = arrival.stopped else { return true };
         // Acquire, both: pair with `arrive` and `leave`.
-        if at_root || stride * FAN >= self.size {
+        let has_arrived = |flag: &AtomicU8| flag.load(Acquire).wrapping_sub(arrival.round) < 2;
+        if self.size <= FAN {
+            arrival.node.arrived[..self.size as usize].iter().all(has_arrived)
+        } else if at_root || arrival.stride * FAN >= self.size {
             let (root, members) = self.root();
-            root.arrived.load(Acquire).wrapping_sub(arrival.round.wrapping_mul(members)) as i32 >= 0
+            root.arrived[..members as usize].iter().all(has_arrived)
         } else {
-            node.released.load(Acquire) == arrival.round
+            arrival.node.released.load(Acquire) == arrival.round.into()
         }
     }
 
     /// Lets go the groups in which this member was the last to arrive.
     #[inline]
     pub fn leave(&self, arrival: Arrival) {
-        if self.size > FAN {
-            let limit = arrival.stopped.map_or(1 << self.root_shift(), |(_, stride)| stride);
-            for (node, _) in Self::strides_below(limit).filter_map(|stride| self.group(stride)) {
-                // Release: passes on what this member has seen of all the others.
-                node.released.store(arrival.round, Release);
-            }
+        for (node, _) in Self::strides_below(arrival.stride).filter_map(|stride| self.group(stride)) {
+            // Release: passes on what this member has seen of all the others.
+            node.released.store(arrival.round.into(), Release);
         }
     }
 
     /// Reports that a member other than 0 has finished the region numbered `round`. True for the last of them.
     #[inline]
     pub fn join(&self, round: u32) -> bool {
+        if self.size == 2 {
+            // Release: pairs with `have_joined`.
+            (self.nodes)(1).joined.store(round as u8, Release);
+            return true;
+        }
         let is_last = |node: &Node, members: u32, stride| {
             let expected = members - u32::from(stride == 1 && self.number < FAN);
             // AcqRel: as in `arrive`.
-            node.joined.fetch_add(1, AcqRel).wrapping_add(1) == round.wrapping_mul(expected)
+            node.joined.fetch_add(1, AcqRel).wrapping_add(1) == round.wrapping_mul(expected) as u8
         };
-        self.climb(1, is_last).is_none()
+        self.climb(is_last).is_none()
     }
 
-    /// Whether all members but 0 have joined.
+    /// A test of whether all members but 0 have joined.
     #[inline]
-    pub fn have_joined(&self, round: u32) -> bool {
+    pub fn have_joined(&self, round: u32) -> impl Fn() -> bool + use<'a, Nodes, FAN> {
         let (root, members) = self.root();
+        let all = round.wrapping_mul(members - u32::from(self.size <= FAN)) as u8;
         // Acquire: pairs with `join`.
-        root.joined.load(Acquire) == round.wrapping_mul(members - u32::from(self.size <= FAN))
-    }
-}
-
-impl Arrival<'_> {
-    /// Whether this was the last arrival of the whole team.
-    #[inline]
-    pub fn was_last(self) -> bool {
-        self.stopped.is_none()
+        move || root.joined.load(Acquire) == all
     }
 }

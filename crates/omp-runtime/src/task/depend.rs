@@ -336,7 +336,7 @@ impl Thread {
             node.is_ready.store(true, Release);
             self.team().signal.notify(waiter);
         } else {
-            self.enqueue(task);
+            self.enqueue(task.prefetched());
         }
     }
 

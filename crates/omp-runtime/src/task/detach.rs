@@ -65,7 +65,7 @@ pub unsafe fn fulfill(event: usize) {
         team.overflow.unfulfilled.fetch_sub(1, Relaxed);
         team.overflow.push(task);
         team.signal.notify(channel::TASKS);
-        if let Some(thread) = Thread::known().filter(|thread| thread.team() == team) {
+        if let Some(thread) = Thread::ready().filter(|thread| thread.team() == team) {
             thread.drain_if_alone();
         }
     }

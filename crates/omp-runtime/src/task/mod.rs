@@ -2,6 +2,7 @@
 //!
 //! Every task stays on the thread that starts it, and a thread that waits runs other tasks on top of the waiting one.
 
+mod bare;
 mod depend;
 mod detach;
 mod finish;
@@ -12,6 +13,8 @@ mod slab;
 mod spawn;
 mod taskloop;
 
+pub(crate) use bare::Bare;
+pub use bare::Glimpse;
 pub(crate) use depend::SpareTables;
 pub use detach::fulfill;
 pub use group::{Copies, Reductions};
@@ -168,6 +171,13 @@ impl TaskRef {
         let start = (self.argument.get() + header).max(self.data() as usize);
         let length = (self.data() as usize + size).saturating_sub(start);
         self.has(Flags::EXPLICIT).then(|| std::ptr::slice_from_raw_parts_mut(start as *mut u8, length))
+    }
+
+    /// Asks for the record and the start of its data all at once, as they may be in another core's cache.
+    #[inline]
+    fn prefetched(self) -> Self {
+        (0..4).for_each(|line| crate::os::prefetch(self.0.as_ptr().wrapping_byte_add(64 * line)));
+        self
     }
 
     fn descends_from(self, ancestor: Self) -> bool {

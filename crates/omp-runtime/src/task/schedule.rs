@@ -7,7 +7,7 @@ use super::finish::Debt;
 use super::{Task, TaskRef};
 use crate::CallSite;
 use crate::os::clock::{rough_nanos, rough_nanos_since};
-use crate::os::prefetch;
+
 use crate::sync::deque::Deque;
 use crate::sync::signal::Channels;
 use crate::team::channel;
@@ -25,8 +25,8 @@ pub(crate) type Queue = Deque<Task, 512, LOOT>;
 const VICTIMS: u32 = 8;
 /// Tasks shorter than this cost their producer more to hand over than to run.
 const TINY_NANOS: u64 = 70;
-/// A thief weighs its loot after this many tasks at the latest.
-const SAMPLE: u64 = 2 * LOOT as u64;
+/// A longer time for each task is not a matter of cache misses.
+const SLOWEST_HANDOVER_NANOS: u64 = 800;
 const SHORTEST_RETREAT_NANOS: u64 = 500;
 const LONGEST_RETREAT_NANOS: u64 = 64_000;
 
@@ -37,11 +37,18 @@ pub(crate) struct Thief {
     /// It looks for no task until this long after `retreated_at`, if that is set.
     retreat: Cell<u64>,
     retreated_at: Cell<Option<u64>>,
+    /// How long it stayed away after its last poor loot.
+    patience: Cell<u64>,
     /// Tasks with dependences that the member has started since it last looked at its backlog.
     pub(super) unchecked: Cell<u32>,
 }
 
 impl Thief {
+    /// How many tasks to take at once. After poor loot a few are enough to tell whether that has changed.
+    fn appetite(&self) -> usize {
+        if self.patience.get() > 8 * SHORTEST_RETREAT_NANOS { 2 } else { LOOT }
+    }
+
     fn is_in_retreat(&self) -> bool {
         self.retreated_at.update(|at| at.filter(|&at| rough_nanos_since(at) < self.retreat.get()));
         self.retreated_at.get().is_some()
@@ -97,25 +104,30 @@ impl Thread {
 
     /// Runs `task` and what is in this member's queue, and retreats if other threads' tasks prove tiny.
     fn run_until_dry(&self, task: TaskRef) {
+        let (thief, started_at) = (&self.member().thief, rough_nanos());
         let (mut next, mut total) = (Some(task), None::<Debt>);
-        let (mut foreign, nanos) = (0, Cell::new(0));
+        let (mut foreign, mut is_all_foreign, useful) = (0, true, Cell::new(0));
         while let Some(task) = next {
             total.take_if(|total| !total.can_wait_for(task)).into_iter().for_each(|total| self.pay(total));
             let is_timed = !task.is_home(self) && self.has_plain_tasks();
             self.execute_with(task, TaskStatus::Switch, &mut Some(&mut total), || {
                 let start = is_timed.then(rough_nanos);
                 self.run_code(task);
-                nanos.update(|nanos| nanos + start.map_or(0, |start| rough_nanos_since(start).min(u32::MAX.into())));
+                useful.update(|nanos| nanos + start.map_or(0, |start| rough_nanos_since(start).min(u32::MAX.into())));
             });
             foreign += u64::from(is_timed);
-            next = if foreign < SAMPLE { self.own_task(None) } else { None };
+            is_all_foreign &= is_timed;
+            next = if foreign < 2 * thief.appetite() as u64 { self.own_task(None) } else { None };
         }
         total.into_iter().for_each(|total| self.pay(total));
-        let thief = &self.member().thief;
-        if nanos.get() < foreign * TINY_NANOS {
-            thief.retreat(thief.retreat.get() * 2);
+        // What this thread lost to fetching the tasks, their producer loses to getting the records back.
+        let is_poor =
+            is_all_foreign && 2 * useful.get() < rough_nanos_since(started_at).min(foreign * SLOWEST_HANDOVER_NANOS);
+        if useful.get() < foreign * TINY_NANOS || is_poor {
+            thief.retreat(thief.patience.get() * 2);
+            thief.patience.set(thief.retreat.get());
         } else if foreign > 0 {
-            thief.retreat.update(|nanos| nanos / 4);
+            thief.patience.update(|nanos| nanos / 4);
         }
     }
 
@@ -145,6 +157,7 @@ impl Thread {
         let member = self.member();
         let (team, thief, mates) = (member.team, &member.thief, member.size() - 1);
         let (mut loot, mut was_refused) = (SmallVec::<[TaskRef; LOOT]>::new(), false);
+        let appetite = if limit.is_some() { LOOT } else { thief.appetite() };
         if team.overflow.len() > 0 {
             loot.extend(team.overflow.take(|task| self.may_run(task, limit)));
             was_refused = true;
@@ -160,8 +173,7 @@ impl Thread {
                 was_refused = true;
                 queue.steal(everywhere, |task| {
                     let task = TaskRef(task);
-                    (1..4).for_each(|line| prefetch(task.0.as_ptr().wrapping_byte_add(64 * line)));
-                    self.may_run(task, limit).then(|| loot.push(task)).is_some()
+                    (loot.len() < appetite && self.may_run(task.prefetched(), limit)).then(|| loot.push(task)).is_some()
                 });
             }
             thief.offset.set(offset + u32::from(loot.is_empty()));

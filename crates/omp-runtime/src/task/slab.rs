@@ -16,21 +16,22 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const STEP: usize = 64;
 /// Larger private data goes to the allocator each time.
 const CLASSES: usize = 16;
-/// Free records that a thread keeps of one size.
-const KEPT: u32 = 2048;
+/// Once a thread has made this many records of one size, those that it frees go back to the allocator.
+const KEPT: u32 = 20_000;
 /// Records go back to the thread that made them in parcels of this many.
 const PARCEL: u32 = 32;
 
 #[derive(Default)]
 struct List {
     first: Cell<Option<TaskRef>>,
-    /// Leaves out what came back from other threads.
+    /// For a free list, all records of its size that exist; for a parcel, those in it.
     count: Cell<u32>,
 }
 
 #[derive(Default)]
 pub(crate) struct Slab {
     free: [List; CLASSES],
+
     /// Records of one size and one other thread, and the last of them.
     parcel: List,
     parcel_end: Cell<Option<TaskRef>>,
@@ -39,18 +40,12 @@ pub(crate) struct Slab {
 
 #[inline]
 fn class_of(size: usize) -> usize {
-    size.div_ceil(STEP)
+    size.wrapping_add(STEP - 1) / STEP
 }
 
 fn layout(class: usize) -> Layout {
     Layout::from_size_align(size_of::<Task>() + class * STEP, align_of::<Task>())
         .unwrap_or_else(|_| message::out_of_memory())
-}
-
-#[cold]
-fn discard(task: TaskRef) {
-    // SAFETY: a free record owns nothing, and `allocate_afresh` made it with this layout.
-    unsafe { alloc::dealloc(task.0.as_ptr().cast(), layout(class_of(task.size()))) }
 }
 
 impl Thread {
@@ -79,6 +74,7 @@ impl Thread {
         if u32::try_from(size).is_err() {
             message::fatal(format_args!("a task has {size} bytes of private data; the limit is 4 GiB"));
         }
+        self.slab.free.get(class).inspect(|list| list.count.update(|count| count + 1));
         // SAFETY: the layout is not empty, and has room for a record at its start.
         unsafe {
             let task =
@@ -110,7 +106,7 @@ impl Thread {
     fn free_elsewhere(&self, task: TaskRef) {
         let (slab, class) = (&self.slab, class_of(task.size()));
         if class >= CLASSES || task.is_home(self) {
-            return discard(task);
+            return slab.discard(task);
         }
         let fits =
             |end: TaskRef| class_of(end.size()) == class && task.home.get().is_some_and(|home| end.is_home(home));
@@ -119,6 +115,7 @@ impl Thread {
             slab.parcel_end.set(Some(task));
         }
         slab.parcel.push(task);
+        slab.parcel.count.update(|count| count + 1);
     }
 }
 
@@ -128,20 +125,27 @@ impl List {
         let task = self.first.get()?;
         let next = task.interrupted.get();
         self.first.set(next);
-        self.count.set(self.count.get().saturating_sub(1));
+
         // It may have come back from another core.
-        prefetch(next.map_or(ptr::null(), |next| next.0.as_ptr()));
+        prefetch(next.unwrap_or(task).0.as_ptr());
         Some(task)
     }
 
     #[inline]
     fn push(&self, task: TaskRef) {
         task.interrupted.set(self.first.replace(Some(task)));
-        self.count.update(|count| count + 1);
     }
 }
 
 impl Slab {
+    #[cold]
+    fn discard(&self, task: TaskRef) {
+        let class = class_of(task.size());
+        self.free.get(class).inspect(|list| list.count.update(|count| count - 1));
+        // SAFETY: a free record owns nothing, and `allocate_afresh` made it with this layout.
+        unsafe { alloc::dealloc(task.0.as_ptr().cast(), layout(class)) }
+    }
+
     fn send_parcel(&self) {
         self.parcel.count.set(0);
         let (Some(first), Some(end)) = (self.parcel.first.take(), self.parcel_end.take()) else { return };
@@ -156,11 +160,12 @@ impl Slab {
     /// Gives all free records back to the allocator.
     pub fn empty(&self) {
         self.send_parcel();
+
         for (list, returned) in self.free.iter().zip(self.returned.iter()) {
-            std::iter::from_fn(|| list.pop()).for_each(discard);
+            std::iter::from_fn(|| list.pop()).for_each(|task| self.discard(task));
             // Acquire: pairs with `send_parcel`.
             list.first.set(NonNull::new(returned.swap(ptr::null_mut(), Acquire)).map(TaskRef));
-            std::iter::from_fn(|| list.pop()).for_each(discard);
+            std::iter::from_fn(|| list.pop()).for_each(|task| self.discard(task));
         }
     }
 }

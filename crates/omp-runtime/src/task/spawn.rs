@@ -6,6 +6,7 @@ use crate::team::channel;
 use crate::thread::Thread;
 use crate::{CallSite, settings, tool};
 use ompt::TaskStatus;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A producer with this many tasks in its queue runs the next one itself.
@@ -99,32 +100,19 @@ impl Thread {
 
     /// Whether a task without dependences would run before `start_task` returns.
     #[inline(always)]
-    pub fn runs_at_once(&self, flags: Flags) -> bool {
-        let (member, parent) = (self.member(), self.task());
-        flags.contains(Flags::UNDEFERRED)
-            || parent.has(Flags::FINAL)
-            || member.queue.len() >= FULL_QUEUE
-            || member.size() == 1 && parent.depth.get() < DEEP
+    fn runs_at_once(&self, flags: Flags) -> bool {
+        flags.contains(Flags::UNDEFERRED) || self.must_run_child_of((self.task().flags(), self.task().depth.get()))
     }
 
-    /// Runs `function(argument)` as a task, at once and on the caller's own data.
-    ///
-    /// # Safety
-    /// That call is sound.
     #[inline(always)]
-    pub unsafe fn run_task_in_place(&self, function: usize, argument: *mut u8, flags: Flags) {
-        // SAFETY: the caller's contract.
-        let task = unsafe { self.new_task(function, 0, flags) };
-        task.set_argument(argument);
-        self.begin(task);
-        // SAFETY: the caller's contract.
-        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(*mut u8)>(function)(argument) };
-        self.end_uncounted(task);
+    pub(super) fn must_run_child_of(&self, (flags, depth): (Flags, u32)) -> bool {
+        let member = self.member();
+        member.queue.len() >= FULL_QUEUE || flags.contains(Flags::FINAL) || member.size() == 1 && depth < DEEP
     }
 
     /// Whether no tool, debugger or setting has a say in how tasks run.
     #[inline(always)]
-    pub fn has_plain_tasks(&self) -> bool {
+    pub(super) fn has_plain_tasks(&self) -> bool {
         !tool::has_special_tasks()
     }
 

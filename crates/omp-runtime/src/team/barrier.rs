@@ -45,15 +45,16 @@ impl Thread {
             let (seat, round) = (member.seat(), member.counts.barriers.get().wrapping_add(1));
             let arrival = seat.arrive(round);
             member.counts.barriers.set(round);
-            let is_open = |has_lasted: bool| seat.is_open(arrival, has_lasted || is_crowded());
-            if arrival.was_last() {
-                team.signal.notify(channel::BARRIER);
-            } else {
-                self.work_until(None, channel::BARRIER, why, |has_lasted| is_open(has_lasted) || team.is_broken());
-                if team.is_broken() {
-                    return;
-                }
+            let mut is_open = false;
+            self.work_until(None, channel::BARRIER, why, |has_lasted| {
+                is_open = seat.is_open(arrival, has_lasted || is_crowded());
+                is_open || team.is_broken()
+            });
+            if !is_open {
+                return;
             }
+            // Nobody knows whether it was the last to arrive, so each member wakes those that sleep.
+            team.signal.notify(channel::BARRIER);
             seat.leave(arrival);
         }
         member.phase.update(|phase| phase + 1);

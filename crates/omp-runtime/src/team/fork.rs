@@ -3,7 +3,7 @@
 use super::{Body, Kind, Member, Region, Team, channel};
 use crate::debug::ROOT;
 use crate::message::Once;
-use crate::settings::{self, MAX_THREADS};
+use crate::settings::{self, Icvs, MAX_THREADS};
 use crate::sync::tree::Go;
 use crate::task::Flags;
 use crate::thread::Thread;
@@ -38,43 +38,50 @@ pub struct Fork<'a> {
 
 impl Thread {
     /// Runs a parallel region.
-    #[inline]
+    #[inline(always)]
     pub fn parallel(&self, request: Request, body: &Body, site: CallSite) {
         self.fork(request, site).run(body);
     }
 
     /// Picks the team for a parallel region.
-    #[inline]
+    #[inline(always)]
     pub fn fork(&self, request: Request, site: CallSite) -> Fork<'_> {
-        let mut region = self.inherited_region(Kind::Parallel, request.dialect);
-        let icvs = region.icvs;
+        let (icvs, outer) = (self.task().icvs.get(), self.team().region());
         let requested = if request.threads > 0 { request.threads } else { icvs.threads.into() };
         let (mut size, mut counted) = (requested, 0);
-        if region.active_level >= icvs.max_active_levels.into() {
+        if outer.active_level >= icvs.max_active_levels.into() {
             size = 1;
         } else if size > 1 && (icvs.dynamic || icvs.thread_limit < i32::MAX as u32 || size > MAX_THREADS) {
-            (size, counted) = limit_size(size, &region);
+            (size, counted) = limit_size(size, self.task().icvs.get(), outer);
         }
         let team = self.take_team(size);
         team.lead.counted.set(counted);
-        region.level += 1;
-        region.active_level += u32::from(team.size() > 1);
         if settings::get().has_lists_or_places || request.nested_threads > 0 {
-            self.refine(&mut region, request);
+            team.publish(self.refined_region(team, request.bind, request.nested_threads, request.dialect));
+        } else {
+            team.publish(self.parallel_region(team, request.dialect));
         }
-        self.fork_team(team, region, requested, site)
+        Fork { thread: self, team, requested, site }
+    }
+
+    #[inline(always)]
+    fn parallel_region(&self, team: &Team, dialect: Dialect) -> Region {
+        let region = self.inherited_region(Kind::Parallel, dialect);
+        Region { level: region.level + 1, active_level: region.active_level + u32::from(team.size() > 1), ..region }
     }
 
     #[cold]
-    fn refine(&self, region: &mut Region, request: Request) {
-        region.placement = self.placement_for(request.bind.unwrap_or(region.icvs.bind()), request.dialect);
+    fn refined_region(&self, team: &Team, bind: Option<ProcBind>, nested_threads: u32, dialect: Dialect) -> Region {
+        let mut region = self.parallel_region(team, dialect);
+        region.placement = self.placement_for(bind.unwrap_or(region.icvs.bind()), dialect);
         settings::get().descend(&mut region.icvs, region.level);
-        if request.nested_threads > 0 {
-            region.icvs.set_threads(request.nested_threads);
+        if nested_threads > 0 {
+            region.icvs.set_threads(nested_threads);
         }
+        region
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn inherited_region(&self, kind: Kind, dialect: Dialect) -> Region {
         let (task, member) = (self.task(), self.member());
         Region {
@@ -101,9 +108,7 @@ impl Thread {
 
     #[inline]
     pub(super) fn fork_team(&self, team: &'static Team, region: Region, requested: u32, site: CallSite) -> Fork<'_> {
-        if team.size() == 1 || *team.region() != region {
-            team.region.set(region);
-        }
+        team.publish(region);
         Fork { thread: self, team, requested, site }
     }
 
@@ -118,7 +123,7 @@ impl Thread {
     }
 
     /// Starts the implicit task of `member`.
-    #[inline]
+    #[inline(always)]
     fn enter(&self, member: &'static Member, go: Go, function: usize) {
         let region = member.team.region();
         member.size.set(go.size());
@@ -137,7 +142,7 @@ impl Thread {
     }
 
     /// Publishes the region, and gives the word that says so.
-    #[inline]
+    #[inline(always)]
     fn send(&self, team: &'static Team, body: &Body) -> Go {
         let (member, size) = (team.primary(), team.size());
         // A cancelled region can leave another member one phase ahead.
@@ -157,9 +162,9 @@ impl Thread {
         let (member, team) = (self.member(), self.team());
         self.finish_implicit_task(member, site);
         if member.size() > 1 {
-            let (seat, round) = (member.seat(), member.counts.regions.get());
+            let have_joined = member.seat().have_joined(member.counts.regions.get());
             let why = Wait::on(team, State::WaitBarrierImplicitParallel, site);
-            self.work_until(None, channel::JOIN, why, |_| seat.have_joined(round) || team.is_abandoned.load(Relaxed));
+            self.work_until(None, channel::JOIN, why, |_| have_joined() || team.is_abandoned.load(Relaxed));
         }
         let region = team.region();
         if let Some(parent) = region.parent {
@@ -252,8 +257,17 @@ impl Thread {
         let member = team.primary();
         member.phase.set(self.send(team, body).region());
         Patience::new(self, &team.signal, channel::JOIN, Wait::NONE)
-            .until(|| size == 1 || member.seat().have_joined(1));
+            .until(|| size == 1 || member.seat().have_joined(1)());
         team.lead.running.set(0);
+    }
+}
+
+impl Team {
+    #[inline(always)]
+    fn publish(&self, region: Region) {
+        if self.size() == 1 || *self.region() != region {
+            self.region.set(region);
+        }
     }
 }
 
@@ -264,7 +278,7 @@ impl Fork<'_> {
     }
 
     /// Runs the whole region.
-    #[inline]
+    #[inline(always)]
     pub fn run(self, body: &Body) {
         let (thread, site) = (self.thread, self.site);
         self.begin(body, ParallelFlags::INVOKER_RUNTIME);
@@ -280,7 +294,7 @@ impl Fork<'_> {
         thread.task().frame.exit.set(site.frame);
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(self, body: &Body, invoker: ParallelFlags) {
         let Self { thread, team, requested, site } = self;
         let (member, observed) = (team.primary(), team.region().observed);
@@ -299,20 +313,20 @@ impl Fork<'_> {
 
 /// Applies `dyn-var`, `thread-limit-var` and the runtime's own limit. Gives the size, and what was added to `busy`.
 #[cold]
-fn limit_size(mut size: u32, region: &Region) -> (u32, u32) {
-    if region.icvs.dynamic {
+fn limit_size(mut size: u32, icvs: Icvs, outer: &Region) -> (u32, u32) {
+    if icvs.dynamic {
         // Relaxed: a setting. An outermost team's own idle workers are no rivals.
-        let rivals = if region.active_level > 0 { awake_workers() } else { 0 };
+        let rivals = if outer.active_level > 0 { awake_workers() } else { 0 };
         size = size.min(ROOT.cores.load(Relaxed).saturating_sub(rivals).max(1));
     }
-    if size > MAX_THREADS && region.icvs.thread_limit > MAX_THREADS {
+    if size > MAX_THREADS && icvs.thread_limit > MAX_THREADS {
         static TOO_MANY: Once = Once::new();
         TOO_MANY.warn(format_args!(
             "a region asks for {size} threads and gets {MAX_THREADS}, the most that a team can have"
         ));
         size = MAX_THREADS;
     }
-    let (limit, Some(contention)) = (region.icvs.thread_limit, region.contention) else { return (size, 0) };
+    let (limit, Some(contention)) = (icvs.thread_limit, outer.contention) else { return (size, 0) };
     if limit >= i32::MAX as u32 {
         return (size, 0);
     }

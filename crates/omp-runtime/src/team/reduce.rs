@@ -100,7 +100,7 @@ impl Thread {
             let next = self.turn_number().wrapping_add(1);
             member.counts.reductions.update(|count| count.wrapping_add(1));
             // Release: the next member sees the variables as this one left them.
-            member.first_node().turn().store(next, Release);
+            member.first_node().turn().store(next as u16, Release);
             member.team.signal.notify(channel::keyed(next));
         }
         if !nowait {
@@ -119,7 +119,7 @@ impl Thread {
     fn await_turn(&self, site: CallSite) {
         let (turn, mine) = (self.member().first_node().turn(), self.turn_number());
         // Acquire: pairs with `end_reduce`.
-        self.await_mate(mine, site, || turn.load(Acquire) == mine);
+        self.await_mate(mine, site, || turn.load(Acquire) == mine as u16);
     }
 
     #[inline]

@@ -7,12 +7,16 @@ pub(crate) mod worker;
 pub(crate) use process::registry;
 
 use crate::os::tls;
-use crate::task::{Slab, SpareTables, TaskRef};
+use crate::task::{Bare, Slab, SpareTables, TaskRef};
 use crate::team::{Member, Request, Team};
 use crate::wait::{Experience, Wait};
 use crate::{affinity, lock, threadprivate};
 use std::cell::Cell;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+/// Set in the thread-local word while a bare task runs. It makes the word negative, which no address is.
+pub(crate) const BARE_MARK: usize = 1 << 63;
 
 /// A thread that has used OpenMP. Records are reused and never freed, so other threads and debuggers may hold on
 /// to them; only the atomic fields are for other threads to touch.
@@ -20,6 +24,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 pub struct Thread {
     pub(crate) task: Cell<TaskRef>,
     pub(crate) member: Cell<&'static Member>,
+    /// The innermost of the tasks that run on top of `task` without a record.
+    pub(crate) bare: Cell<Option<NonNull<Bare>>>,
+    /// The thread-local word that points here.
+    pub(crate) slot: Cell<*mut usize>,
     /// From 1, and small.
     pub(crate) id: u32,
     pub(crate) is_worker: Cell<bool>,
@@ -54,6 +62,8 @@ impl Thread {
         Self {
             task: Cell::new(member.implicit_task()),
             member: Cell::new(member),
+            bare: Cell::new(None),
+            slot: Cell::new(std::ptr::null_mut()),
             id,
             is_worker: Cell::new(false),
             is_idle: Cell::new(false),
@@ -80,17 +90,27 @@ impl Thread {
     /// The calling thread's record. The first call in a thread makes it, and the first in a process starts the runtime.
     #[inline(always)]
     pub fn current() -> &'static Self {
-        match Self::known() {
-            Some(thread) => thread,
-            None => process::adopt_thread(),
-        }
+        Self::ready().unwrap_or_else(Self::get_ready)
     }
 
-    /// The calling thread's record, if it has one. Safe in a signal handler.
+    /// What `current` gives, unless that takes work.
     #[inline(always)]
-    pub fn known() -> Option<&'static Self> {
+    pub fn ready() -> Option<&'static Self> {
+        // SAFETY: the slot is this thread's own, and a positive word in it is a record, which is never freed.
+        unsafe { Some(*tls::slot()).filter(|&word| word as isize > 0).map(|word| &*(word as *const Self)) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn get_ready() -> &'static Self {
+        Self::known().inspect(|thread| thread.record_bare_tasks()).unwrap_or_else(process::adopt_thread)
+    }
+
+    /// The calling thread's record, if it has one, whose `task` may lie below bare ones. Safe in a signal handler.
+    #[inline(always)]
+    pub(crate) fn known() -> Option<&'static Self> {
         // SAFETY: the slot is this thread's own, and holds null or a record, which is never freed.
-        unsafe { (*tls::slot() as *const Self).as_ref() }
+        unsafe { ((*tls::slot() & !BARE_MARK) as *const Self).as_ref() }
     }
 
     /// Makes this the calling thread's record.
@@ -100,6 +120,7 @@ impl Thread {
             self.pthread.set(libc::pthread_self());
             // Relaxed: for debuggers.
             self.kernel_id.store(libc::syscall(libc::SYS_gettid) as u32, Relaxed);
+            self.slot.set(tls::slot());
             *tls::slot() = std::ptr::from_ref(self) as usize;
         }
     }

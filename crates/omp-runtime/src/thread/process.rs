@@ -87,7 +87,7 @@ extern "C" fn start() {
 }
 
 unsafe extern "C" fn end_application_thread(_: *mut c_void) {
-    let Some(thread) = Thread::known() else { return };
+    let Some(thread) = Thread::ready() else { return };
     // A thread that ends inside a region leaves team mates that still use its records.
     if thread.team().region().parent.is_none() {
         thread.dismiss_teams();
@@ -160,7 +160,7 @@ extern "C" fn after_fork() {
 /// Only the forking thread lives on. The others' records may be in any state, so they are left, not reused.
 extern "C" fn after_fork_in_child() {
     after_fork();
-    let survivor = Thread::known();
+    let survivor = Thread::known().map(|_| Thread::current());
     // Relaxed throughout: there is one thread.
     for thread in Thread::all().filter(|&thread| survivor.is_none_or(|survivor| !std::ptr::eq(thread, survivor))) {
         if thread.kernel_id.swap(0, Relaxed) != 0 {

@@ -7,7 +7,6 @@ use super::{Gtid, Location};
 use numbers::{Complex, Extended, Number, Op, Quad, Widen};
 use omp_runtime::CallSite;
 use omp_runtime::lock::{self, atomic_lock};
-use omp_runtime::thread::Thread;
 use omp_sys::ompt::MutexKind;
 use std::mem::transmute_copy;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
@@ -32,7 +31,7 @@ unsafe fn update<T: Copy>(variable: *mut T, change: impl Fn(T) -> T) -> [T; 2] {
         )*};
     }
     as_word!(AtomicU8, AtomicU16, AtomicU32, AtomicU64);
-    Thread::current().acquire(atomic_lock(), MutexKind::Atomic, 0, CallSite::NONE);
+    lock::acquire(atomic_lock(), MutexKind::Atomic, 0, CallSite::NONE);
     // SAFETY: the caller's contract; all who update the variable hold the lock.
     let old = unsafe { variable.read_unaligned() };
     let new = change(old);
