@@ -49,9 +49,18 @@ impl Variadic {
     /// The call has an argument at `index`.
     #[inline(always)]
     pub unsafe fn get(&self, index: usize) -> usize {
-        let stack = CallSite::from(self.site).frame as *const usize;
+        // SAFETY: the caller's contract.
+        self.declared.get(index).copied().unwrap_or_else(|| unsafe { self.site.stack_argument(index) })
+    }
+}
+
+impl Site {
+    /// # Safety
+    /// The call has an integer argument at `index`, which is at least 8.
+    #[inline(always)]
+    pub unsafe fn stack_argument(self, index: usize) -> usize {
         // SAFETY: arguments beyond the registers lie in order at the caller's stack pointer.
-        self.declared.get(index).copied().unwrap_or_else(|| unsafe { *stack.add(index - INTEGER_REGISTERS) })
+        unsafe { *(CallSite::from(self).frame as *const usize).add(index - INTEGER_REGISTERS) }
     }
 }
 

@@ -146,7 +146,7 @@ extern "C" fn next(site: Site, from: Bound, to: Bound) -> bool {
 #[inline(never)]
 fn fetch(site: CallSite, from: Bound, to: Bound) -> bool {
     let thread = Thread::current();
-    thread.fetch_chunk(site).is_some_and(|chunk| give(thread, chunk, from, to))
+    thread.next_chunk(site).is_some_and(|chunk| give(thread, chunk, from, to))
 }
 
 #[inline(never)]
@@ -457,7 +457,7 @@ unsafe extern "C" fn sections_start_any(
 
 /// Sections count from 1, and 0 says that none is left.
 extern "C" fn sections_next(site: Site) -> u32 {
-    Thread::current().fetch_chunk(site.into()).map_or(0, |chunk| chunk.end as u32)
+    Thread::current().next_chunk(site.into()).map_or(0, |chunk| chunk.end as u32)
 }
 
 unsafe extern "C" fn parallel_sections(site: Site, function: usize, data: usize, threads: u32, count: u32, flags: u32) {

@@ -43,10 +43,10 @@ bitflags::bitflags! {
 
 impl Clauses {
     #[inline(always)]
-    fn flags(self, is_deferrable: bool) -> Flags {
+    fn flags(self) -> Flags {
         // The first three lie in the same order in both.
         let shared = Flags::from_bits_retain((self.bits() & 7) << Flags::UNTIED.bits().trailing_zeros());
-        if is_deferrable { shared } else { shared | Flags::UNDEFERRED }
+        if self.contains(Self::IF) { shared } else { shared | Flags::UNDEFERRED }
     }
 }
 
@@ -115,45 +115,39 @@ impl Outline {
 
 type CopyFunction = Option<unsafe extern "C" fn(*mut u8, *mut u8)>;
 
-/// Older versions of gcc pass fewer arguments, and never set the flags of those that they lack.
+/// A priority and an event follow. Older versions of gcc pass fewer arguments, and never set the flags of those that
+/// they lack.
 unsafe extern "C" fn task(
     site: Site,
     function: usize,
     data: *mut u8,
     copy: CopyFunction,
     size: usize,
-    alignment: usize,
+    alignment: u32,
     is_deferrable: bool,
     clauses: Clauses,
     depend: *const usize,
-    priority: i32,
-    event: *mut usize,
 ) {
-    let (flags, is_plain) = (clauses.flags(is_deferrable), copy.is_none() && !clauses.intersects(Clauses::SPECIAL));
+    let clauses = if is_deferrable { clauses | Clauses::IF } else { clauses };
+    let is_plain = copy.is_none() && !clauses.intersects(Clauses::SPECIAL);
     // SAFETY: gcc's contract.
     unsafe {
-        match Glimpse::get().filter(|thread| is_plain && thread.runs_bare(flags)) {
-            Some(thread) => run_in_place(thread, function, data, flags),
-            None => copy_and_start(
-                site,
-                function,
-                data,
-                copy,
-                size,
-                alignment,
-                is_deferrable,
-                clauses,
-                depend,
-                priority,
-                event,
-            ),
+        match Glimpse::get().filter(|thread| is_plain && thread.runs_bare(clauses.flags())) {
+            Some(thread) => run_bare(thread, function, data, clauses.flags()),
+            None => copy_and_start(site, function, data, copy, size, Packed { alignment, clauses }, depend),
         }
     }
 }
 
-/// Both ways on from `task` are jumps, so that neither pays for the other's frame.
+/// Both ways on from `task` take all their arguments in registers, so that it needs no frame.
+#[repr(C)]
+struct Packed {
+    alignment: u32,
+    clauses: Clauses,
+}
+
 #[inline(never)]
-unsafe extern "C" fn run_in_place(thread: Glimpse, function: usize, data: *mut u8, flags: Flags) {
+unsafe extern "C" fn run_bare(thread: Glimpse, function: usize, data: *mut u8, flags: Flags) {
     // SAFETY: gcc's contract.
     unsafe { thread.run(std::mem::transmute::<usize, unsafe extern "C" fn(*mut u8)>(function), data, flags) }
 }
@@ -165,19 +159,17 @@ unsafe extern "C" fn copy_and_start(
     data: *mut u8,
     copy: CopyFunction,
     size: usize,
-    alignment: usize,
-    is_deferrable: bool,
-    clauses: Clauses,
+    packed: Packed,
     depend: *const usize,
-    priority: i32,
-    event: *mut usize,
 ) {
-    let (thread, outline) = (Thread::current(), Outline { function, data, copy, size, alignment });
+    let (thread, clauses) = (Thread::current(), packed.clauses);
     // SAFETY: gcc's contract.
     unsafe {
-        let (task, block) = outline.instantiate(thread, clauses.flags(is_deferrable));
+        let (task, block) = Outline { function, data, copy, size, alignment: packed.alignment as usize }
+            .instantiate(thread, clauses.flags());
         if clauses.intersects(Clauses::SPECIAL) {
-            let event = clauses.contains(Clauses::DETACH).then_some((event, block, size));
+            let priority = if clauses.contains(Clauses::PRIORITY) { site.stack_argument(8) as i32 } else { 0 };
+            let event = clauses.contains(Clauses::DETACH).then(|| (site.stack_argument(9) as *mut usize, block, size));
             start_with_clauses(thread, task, clauses, depend, priority, event, site.into());
         } else {
             thread.start_task(task, site.into());
@@ -205,7 +197,7 @@ unsafe fn start_with_clauses(
         }
         clauses.contains(Clauses::DEPEND).then(|| read_dependences(depend, &mut dependences));
     }
-    clauses.contains(Clauses::PRIORITY).then(|| task.set_priority(priority));
+    task.set_priority(priority);
     // Tools then see the same events as from clang, which makes this call itself.
     if task.has(Flags::UNDEFERRED) && event.is_none() && !dependences.is_empty() {
         thread.taskwait_for(&std::mem::take(&mut dependences), site);
@@ -298,7 +290,7 @@ unsafe extern "C" fn taskloop<const SIGNED: bool>(
         // SAFETY: gcc's contract.
         unsafe { (*data.cast::<LoopHead>()).reductions.add_to_group(thread) };
     }
-    let flags = clauses.flags(clauses.contains(Clauses::IF));
+    let flags = clauses.flags();
     thread.taskloop(space.count, grain, site, |iterations| {
         // SAFETY: gcc's contract.
         let (task, block) = unsafe { outline.instantiate(thread, flags) };

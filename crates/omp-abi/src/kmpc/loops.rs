@@ -295,7 +295,7 @@ impl<T: Index> Out<T> {
         step: *mut T::Signed,
     ) -> i32 {
         let (thread, site) = (Thread::current(), CallSite { return_address, frame });
-        let Some(chunk) = thread.fetch_chunk(site) else {
+        let Some(chunk) = thread.next_chunk(site) else {
             thread.end_work(site);
             return 0;
         };
@@ -343,7 +343,7 @@ extern "C" fn next_section(site: Site, _: Location, _: Gtid, count: u32) -> u32 
             site.into(),
         );
     }
-    thread.fetch_chunk(site.into()).map_or(count, |chunk| chunk.start as u32)
+    thread.next_chunk(site.into()).map_or(count, |chunk| chunk.start as u32)
 }
 
 /// libomp documents the upper bounds as inclusive, and clang passes them exclusive.

@@ -64,6 +64,8 @@ pub(super) struct Pace {
     looked_at: Cell<u64>,
     /// When a claim that met a rival succeeded; 0 if the last one met none.
     contended_at: Cell<u64>,
+    /// The last chunk that followed such a claim was tiny.
+    was_tiny: Cell<bool>,
     /// A guided chunk is what is left, divided by this.
     shares: Cell<u64>,
     /// Iterations to a ticket of a guided loop: its granule, or more if tickets would run out.
@@ -98,7 +100,12 @@ impl Thread {
         let (cursor, counter) = (&member.cursor, &member.team.tickets.counter);
         let (base, chunks, contended_at) = (cursor.base.get(), cursor.chunks.get(), cursor.pace.contended_at.get());
         let tiny = if cursor.mode.get() == Mode::Guided { TINY_GUIDED_NANOS } else { TINY_NANOS };
-        let mut is_tiny = contended_at != 0 && rough_nanos_since(contended_at) < tiny;
+        if contended_at != 0 {
+            cursor.pace.was_tiny.set(rough_nanos_since(contended_at) < tiny);
+        }
+        // At a loop's start the last loop is the best guess. A wrong one costs a single short delay.
+        let is_guided_start = cursor.next.get() == 0 && tiny == TINY_GUIDED_NANOS;
+        let mut is_tiny = cursor.pace.was_tiny.get() && (contended_at != 0 || is_guided_start);
         let (mut start, mut failures) = (cursor.next.get(), 0);
         let claimed = loop {
             let Some(count @ 1..) = chunks.checked_sub(start).map(|left| wanted(left).min(left)) else { break None };
@@ -111,7 +118,8 @@ impl Thread {
             failures += 1;
             if start < chunks && (is_tiny || failures > 2) {
                 // The rival needs about this long for what is left, so it does not end up waiting for this thread.
-                let claims_left = (chunks - start) / count + tiny / 3;
+                let halvings = if tiny == TINY_GUIDED_NANOS { 4 * u64::from((chunks - start).ilog2()) } else { 1 };
+                let claims_left = (chunks - start) / count * halvings + 16;
                 stand_back(
                     if is_tiny { claims_left.saturating_mul(4) } else { 16 << failures.min(8) }
                         .min(LONGEST_RETREAT_NANOS),

@@ -107,6 +107,13 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
+    /// The iterations of any chunk but the last, which alone can be short.
+    #[inline(always)]
+    fn whole_chunk(&self, ticket: u64) -> Range<u64> {
+        let start = ticket.wrapping_sub(self.base.get()) * self.length.get();
+        start..start + self.length.get()
+    }
+
     pub(crate) fn drop_batch(&self, batch: &Batch) {
         if batch.unstarted().is_some() {
             batch.fill(0..0);
@@ -182,29 +189,25 @@ impl Thread {
     }
 
     /// The next iterations for this member. The member that gets the loop's last iteration gets none after it.
-    #[inline(always)]
+    #[inline]
     pub fn next_chunk(&self, site: CallSite) -> Option<Range<u64>> {
-        self.next_chunk_quickly().or_else(|| self.fetch_chunk(site))
+        let (member, cursor) = (self.member(), &self.member().cursor);
+        if cursor.is_elaborate.get() {
+            return self.fetch_elaborately(site);
+        }
+        let batched = member.batch.take(cursor.filled_to.get()).map(|ticket| cursor.whole_chunk(ticket));
+        batched.or_else(|| self.deal().map(|dealt| dealt.1))
     }
 
-    /// The short way to the next chunk. Where it gives none, `fetch_chunk` has the answer.
+    /// The short way to the next chunk. Where it gives none, `next_chunk` has the answer.
     #[inline(always)]
     pub fn next_chunk_quickly(&self) -> Option<Range<u64>> {
-        let member = self.member();
-        let cursor = &member.cursor;
-        let ticket = member.batch.take(cursor.filled_to.get()).or_else(|| self.claim_unopposed())?;
-        // A batch never holds the last chunk, which alone can be short.
-        let start = ticket.wrapping_sub(cursor.base.get()) * cursor.length.get();
-        Some(start..start + cursor.length.get())
-    }
-
-    #[inline]
-    pub fn fetch_chunk(&self, site: CallSite) -> Option<Range<u64>> {
-        if self.member().cursor.is_elaborate.get() {
-            self.fetch_elaborately(site)
-        } else {
-            self.deal().map(|dealt| dealt.1)
-        }
+        let (member, cursor) = (self.member(), &self.member().cursor);
+        member
+            .batch
+            .take(cursor.filled_to.get())
+            .or_else(|| self.claim_unopposed())
+            .map(|ticket| cursor.whole_chunk(ticket))
     }
 
     #[inline(never)]

@@ -25,10 +25,11 @@ pub(crate) struct Bare {
 pub struct Glimpse(&'static Thread);
 
 impl Glimpse {
-    /// None if the thread has not used OpenMP.
+    /// None if the thread has not used OpenMP, or there is no quick way to its record.
     #[inline(always)]
     pub fn get() -> Option<Self> {
-        Thread::known().map(Self)
+        // SAFETY: without its mark the word is null or a record, which is never freed.
+        unsafe { ((tls::peek() & !BARE_MARK) as *const Thread).as_ref() }.map(Self)
     }
 
     #[inline(always)]
@@ -72,7 +73,7 @@ impl Glimpse {
         thread.bare.set(Some(NonNull::from(&bare)));
         // SAFETY: the slot is this thread's own, and the caller's contract covers the call.
         unsafe {
-            *thread.slot.get() |= BARE_MARK;
+            *thread.slot.get() = std::ptr::from_ref(thread) as usize | BARE_MARK;
             function(argument);
         }
         if thread.bare.get().is_none() {

@@ -65,8 +65,8 @@ pub unsafe fn fulfill(event: usize) {
         team.overflow.unfulfilled.fetch_sub(1, Relaxed);
         team.overflow.push(task);
         team.signal.notify(channel::TASKS);
-        if let Some(thread) = Thread::ready().filter(|thread| thread.team() == team) {
-            thread.drain_if_alone();
+        if Thread::known().is_some_and(|thread| thread.team() == team) {
+            Thread::current().drain_if_alone();
         }
     }
 }

@@ -96,18 +96,21 @@ impl Thread {
     /// What `current` gives, unless that takes work.
     #[inline(always)]
     pub fn ready() -> Option<&'static Self> {
-        // SAFETY: the slot is this thread's own, and a positive word in it is a record, which is never freed.
-        unsafe { Some(*tls::slot()).filter(|&word| word as isize > 0).map(|word| &*(word as *const Self)) }
+        // SAFETY: a positive word is a record, which is never freed.
+        Some(tls::peek()).filter(|&word| word as isize > 0).map(|word| unsafe { &*(word as *const Self) })
     }
 
     #[cold]
     #[inline(never)]
     fn get_ready() -> &'static Self {
-        Self::known().inspect(|thread| thread.record_bare_tasks()).unwrap_or_else(process::adopt_thread)
+        let Some(thread) = Self::known() else { return process::adopt_thread() };
+        if thread.bare.get().is_some() {
+            thread.record_bare_tasks();
+        }
+        thread
     }
 
     /// The calling thread's record, if it has one, whose `task` may lie below bare ones. Safe in a signal handler.
-    #[inline(always)]
     pub(crate) fn known() -> Option<&'static Self> {
         // SAFETY: the slot is this thread's own, and holds null or a record, which is never freed.
         unsafe { ((*tls::slot() & !BARE_MARK) as *const Self).as_ref() }

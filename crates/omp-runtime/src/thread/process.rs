@@ -80,6 +80,7 @@ extern "C" fn start() {
             libc::pthread_key_create(EXIT_KEY.as_ptr(), Some(end_application_thread));
         }
     }
+    tls::find_fixed_offset();
     settings::load(&[]);
     Thread::current().enter_program();
     debug::announce();
@@ -87,7 +88,7 @@ extern "C" fn start() {
 }
 
 unsafe extern "C" fn end_application_thread(_: *mut c_void) {
-    let Some(thread) = Thread::ready() else { return };
+    let Some(thread) = Thread::known() else { return };
     // A thread that ends inside a region leaves team mates that still use its records.
     if thread.team().region().parent.is_none() {
         thread.dismiss_teams();
