@@ -23,6 +23,18 @@ impl From<Site> for CallSite {
     }
 }
 
+/// A C `bool` argument. gcc leaves the upper bits of its register undefined, where Rust would count on zeros.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Flag(u32);
+
+impl Flag {
+    #[inline(always)]
+    pub fn is_set(self) -> bool {
+        self.0 as u8 != 0
+    }
+}
+
 /// The caller's frame pointer register, which is just another register where the compiler omits frame pointers.
 #[derive(Clone, Copy)]
 #[repr(transparent)]

@@ -2,7 +2,7 @@
 
 use super::reductions::Descriptor;
 use super::{GNU, regions};
-use crate::entry::{Site, Variadic, items};
+use crate::entry::{Flag, Site, Variadic, items};
 use omp_runtime::CallSite;
 use omp_runtime::schedule::{Construct, Dimension, Loop, Schedule, Space};
 use omp_runtime::task::Copies;
@@ -180,7 +180,7 @@ extern "C" fn start_runtime<const CODE: u32>(
 
 extern "C" fn start_unsigned<const CODE: u32>(
     site: Site,
-    up: bool,
+    up: Flag,
     first: u64,
     end: u64,
     step: u64,
@@ -188,12 +188,12 @@ extern "C" fn start_unsigned<const CODE: u32>(
     from: Bound,
     to: Bound,
 ) -> bool {
-    begin_and_fetch(site, unsigned(up, first, end, step), CODE, chunk, from, to)
+    begin_and_fetch(site, unsigned(up.is_set(), first, end, step), CODE, chunk, from, to)
 }
 
 extern "C" fn start_unsigned_runtime<const CODE: u32>(
     site: Site,
-    up: bool,
+    up: Flag,
     first: u64,
     end: u64,
     step: u64,
@@ -257,7 +257,7 @@ unsafe extern "C" fn start_any<const CODE: u32>(
 
 unsafe extern "C" fn start_unsigned_any<const CODE: u32>(
     site: Site,
-    up: bool,
+    up: Flag,
     first: u64,
     end: u64,
     step: u64,
@@ -270,7 +270,13 @@ unsafe extern "C" fn start_unsigned_any<const CODE: u32>(
 ) -> bool {
     // SAFETY: gcc's contract.
     unsafe {
-        Extras { reductions, scratch }.start(site, unsigned(up, first, end, step), code | CODE, chunk, from.zip(to))
+        Extras { reductions, scratch }.start(
+            site,
+            unsigned(up.is_set(), first, end, step),
+            code | CODE,
+            chunk,
+            from.zip(to),
+        )
     }
 }
 

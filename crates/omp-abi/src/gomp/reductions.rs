@@ -1,6 +1,6 @@
 //! Task reductions. gcc initializes and combines the copies itself; the runtime allocates and finds them.
 
-use crate::entry::{Site, items};
+use crate::entry::{Flag, Site, items};
 use omp_runtime::task::{Copies, Reductions};
 use omp_runtime::thread::Thread;
 use omp_sys::ompt::SyncKind;
@@ -101,10 +101,10 @@ unsafe extern "C" fn unregister(_: Site, first: &Block) {
     drop(unsafe { Arc::from_raw(first.kept) });
 }
 
-extern "C" fn unregister_workshare(site: Site, is_cancelled: bool) {
+extern "C" fn unregister_workshare(site: Site, is_cancelled: Flag) {
     let thread = Thread::current();
     thread.end_group(site.into());
-    if !is_cancelled {
+    if !is_cancelled.is_set() {
         thread.barrier(SyncKind::BarrierImplementation, site.into());
     }
 }

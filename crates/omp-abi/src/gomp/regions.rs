@@ -1,7 +1,7 @@
 //! `parallel` and `teams`.
 
 use super::{GNU, reductions};
-use crate::entry::Site;
+use crate::entry::{Flag, Site};
 use omp_runtime::task::Reductions;
 use omp_runtime::team::{Body, League, Request};
 use omp_runtime::thread::Thread;
@@ -91,8 +91,12 @@ unsafe extern "C" fn teams(site: Site, function: usize, data: usize, teams: u32,
     );
 }
 
-extern "C" fn next_team(site: Site, fewest: u32, _most: u32, thread_limit: u32, is_first: bool) -> bool {
-    Thread::current().next_team(League { teams: fewest.max(1), thread_limit, dialect: GNU }, is_first, site.into())
+extern "C" fn next_team(site: Site, fewest: u32, _most: u32, thread_limit: u32, is_first: Flag) -> bool {
+    Thread::current().next_team(
+        League { teams: fewest.max(1), thread_limit, dialect: GNU },
+        is_first.is_set(),
+        site.into(),
+    )
 }
 
 /// Before gcc 12 a target region had one team.

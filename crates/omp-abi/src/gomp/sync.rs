@@ -1,6 +1,6 @@
 //! Barriers, `single`, `critical`, `ordered`, cancellation and the `error` directive.
 
-use crate::entry::{Site, items, text};
+use crate::entry::{Flag, Site, items, text};
 use omp_runtime::lock::{self, LockWord, atomic_lock, critical_lock};
 use omp_runtime::thread::Thread;
 use omp_runtime::tool;
@@ -91,8 +91,12 @@ fn construct(which: i32) -> CancelFlags {
     }
 }
 
-extern "C" fn cancel(site: Site, which: i32, condition: bool) -> bool {
-    if condition { Thread::current().cancel(construct(which), site.into()) } else { cancellation_point(site, which) }
+extern "C" fn cancel(site: Site, which: i32, condition: Flag) -> bool {
+    if condition.is_set() {
+        Thread::current().cancel(construct(which), site.into())
+    } else {
+        cancellation_point(site, which)
+    }
 }
 
 extern "C" fn cancellation_point(site: Site, which: i32) -> bool {

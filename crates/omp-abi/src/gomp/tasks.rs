@@ -2,7 +2,7 @@
 
 use super::reductions::Descriptor;
 use super::{GNU, loops};
-use crate::entry::{Site, items, out_of_line};
+use crate::entry::{Flag, Site, items, out_of_line};
 use omp_runtime::CallSite;
 use omp_runtime::schedule::Space;
 use omp_runtime::task::{Dependence, DependenceKind, Flags, Glimpse, Grain, TaskRef};
@@ -124,11 +124,11 @@ unsafe extern "C" fn task(
     copy: CopyFunction,
     size: usize,
     alignment: u32,
-    is_deferrable: bool,
+    is_deferrable: Flag,
     clauses: Clauses,
     depend: *const usize,
 ) {
-    let clauses = if is_deferrable { clauses | Clauses::IF } else { clauses };
+    let clauses = if is_deferrable.is_set() { clauses | Clauses::IF } else { clauses };
     let is_plain = copy.is_none() && !clauses.intersects(Clauses::SPECIAL);
     // SAFETY: gcc's contract.
     unsafe {

@@ -41,6 +41,13 @@ unsafe fn update<T: Copy>(variable: *mut T, change: impl Fn(T) -> T) -> [T; 2] {
     [old, new]
 }
 
+/// An argument without the upper bits of its register, which Intel's compilers leave undefined for narrow types.
+#[inline(always)]
+fn exact<T: Copy>(argument: T) -> T {
+    // SAFETY: reads a local.
+    unsafe { std::ptr::read_volatile(&argument) }
+}
+
 /// `variable = variable op operand`, or with `is_reversed` the operands swapped.
 #[inline(never)]
 unsafe fn operate<T: Widen<R>, R: Number>(variable: *mut T, op: Op, is_reversed: bool, operand: R) -> [T; 2] {
@@ -100,9 +107,9 @@ macro_rules! entry {
 macro_rules! operators {
     ($name:literal $result:ident $T:ty, $suffix:literal $R:ty, $reverse:literal $is_reversed:literal, $($op:ident)*) => {$(
         entry!([$name, "_", stringify!($op), $reverse, $suffix] none $T,
-            |variable, operand: $R| operate(variable, Op::$op, $is_reversed, operand));
+            |variable, operand: $R| operate(variable, Op::$op, $is_reversed, exact(operand)));
         entry!([$name, "_", stringify!($op), "_cpt", $reverse, $suffix] $result $T,
-            |variable, operand: $R; after| operate(variable, Op::$op, $is_reversed, operand)[usize::from(after != 0)]);
+            |variable, operand: $R; after| operate(variable, Op::$op, $is_reversed, exact(operand))[usize::from(after != 0)]);
     )*};
 }
 
@@ -137,19 +144,19 @@ macro_rules! integers {
         });
         const _: () = {
             entry!(@registers concat!("__kmpc_atomic_bool_", $size, "_cas"), bool,
-                (variable: *mut $T, expected: $T, new: $T), (), exchange(variable, expected, new)[0] == expected);
+                (variable: *mut $T, expected: $T, new: $T), (), exchange(variable, expected, new)[0] == exact(expected));
         };
         const _: () = {
             entry!(@registers concat!("__kmpc_atomic_bool_", $size, "_cas_cpt"), bool,
                 (variable: *mut $T, expected: $T, new: $T, found: *mut $T), (),
-                Some(exchange(variable, expected, new)[0]).filter(|&old| old != expected).map(|old| found.write(old)).is_none());
+                Some(exchange(variable, expected, new)[0]).filter(|&old| old != exact(expected)).map(|old| found.write(old)).is_none());
         };
     )*};
 }
 
 unsafe fn exchange<T: Copy + PartialEq>(variable: *mut T, expected: T, new: T) -> [T; 2] {
     // SAFETY: LLVM's contract.
-    unsafe { update(variable, |old| if old == expected { new } else { old }) }
+    unsafe { update(variable, |old| if old == exact(expected) { new } else { old }) }
 }
 
 integers! {
