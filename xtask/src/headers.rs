@@ -18,8 +18,9 @@ struct Routine {
 }
 
 macro_rules! describe {
-    (fortran $fortran:tt c $c:tt text $text:tt) => {
-        [describe!(Fortran $fortran), describe!(C $c), describe!(Text $text)].into_iter().flatten().collect()
+    (fortran $fortran:tt by_value $by_value:tt c $c:tt text $text:tt) => {
+        [describe!(Fortran $fortran), describe!(C $by_value), describe!(C $c), describe!(Text $text)]
+            .into_iter().flatten().collect()
     };
     ($section:ident { $($name:ident($($argument:ident: $Kind:ident),*) $(-> $Result:ident)?;)* }) => {
         vec![$(Routine {

@@ -1,21 +1,40 @@
+//! `cargo xtask`: builds, installs and measures Ferromp.
+
+mod bench;
+mod chart;
+mod dist;
 mod headers;
 mod link;
-use xshell::cmd;
-fn main() -> anyhow::Result<()> {
-    let sh = xshell::Shell::new()?;
-    cmd!(sh, "cargo rustc -q -p omp-abi --profile dist --crate-type staticlib --target-dir target/build").run()?;
-    sh.create_dir("target/dist/lib")?;
-    link::shared_library(&sh, "cc", "target/build/dist/libomp_abi.a".as_ref(), "target/dist/lib/libomp.so".as_ref())?;
-    for n in ["libomp.so.5", "libiomp5.so", "libgomp.so.1", "libgomp.so"] {
-        cmd!(sh, "ln -sf libomp.so target/dist/lib/{n}").quiet().run()?;
+mod package;
+
+use anyhow::Result;
+use clap::Parser;
+use std::path::{Path, PathBuf};
+use xshell::Shell;
+
+#[derive(Parser)]
+enum Task {
+    /// Build the prefix target/dist, a tarball of it and a .deb
+    Dist(dist::Options),
+    /// Build, and copy the result into a prefix
+    Install {
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+        #[command(flatten)]
+        options: dist::Options,
+    },
+    /// Time the same programs on Ferromp and on the newest LLVM, GCC and Intel runtimes
+    Bench(bench::Options),
+}
+
+fn main() -> Result<()> {
+    let (task, shell) = (Task::parse(), Shell::new()?);
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace"));
+    match task {
+        Task::Dist(options) => package::archives(&shell, &dist::build(&shell, &options)?, &options),
+        Task::Install { prefix, options } => {
+            package::install(&shell, &dist::build(&shell, &options)?, Path::new("/"), &std::path::absolute(prefix)?)
+        }
+        Task::Bench(options) => bench::run(&shell, &dist::build(&shell, &dist::Options::default())?, &options),
     }
-    for (n, t) in [
-        ("omp.h", headers::omp_h()),
-        ("omp-tools.h", headers::omp_tools_h()),
-        ("omp_lib.h", headers::omp_lib_h()),
-        ("omp_lib.f90", headers::omp_lib_f90()),
-    ] {
-        sh.write_file(format!("target/dist/include/{n}"), t)?;
-    }
-    Ok(())
 }

@@ -31,6 +31,7 @@ pub struct Root {
     pub(crate) teams_thread_limit: AtomicU32,
     max_task_priority: AtomicU32,
     wait_policy: AtomicU32,
+    offload: AtomicU32,
     cancellation: AtomicBool,
     display_affinity: AtomicBool,
     pub(crate) debug: AtomicBool,
@@ -54,6 +55,7 @@ impl Root {
         take!(stack_size spin_micros throttled_spin_micros cores teams teams_thread_limit max_task_priority);
         take!(cancellation display_affinity debug);
         self.wait_policy.store(settings.wait_policy.map_or(0, |policy| policy as u32), Relaxed);
+        self.offload.store(settings.offload as u32, Relaxed);
         self.other_settings.store(CString::new(settings.for_debugger()).unwrap_or_default().into_raw(), Relaxed);
         if let Some(format) = &settings.affinity_format {
             crate::affinity::set_format_setting(format.as_bytes());
@@ -89,6 +91,7 @@ pub static LAYOUT: Layout = layout! {
     RootDisplayAffinity = Root.display_affinity;
     RootAffinityFormat = Root.affinity_format;
     RootWaitPolicy = Root.wait_policy;
+    RootOffload = Root.offload;
     RootTeams = Root.teams;
     RootTeamsThreadLimit = Root.teams_thread_limit;
     RootSpinMicros = Root.spin_micros;
@@ -118,6 +121,7 @@ pub static LAYOUT: Layout = layout! {
     MemberTeam = Member.team;
     MemberThread = Member.thread;
     MemberNumber = Member.number;
+    MemberAllocator = Member.allocator;
     MemberRegion = Member.region;
     MemberPhase = Member.phase;
     MemberQueueHead = Member.queue => Queue.thieves => ThiefEnd.head;

@@ -43,13 +43,15 @@ pub enum Field {
     RootAffinityFormat,
     /// 0 when unset, 1 for active, 2 for passive.
     RootWaitPolicy,
+    /// 0 for default, 1 for disabled, 2 for mandatory.
+    RootOffload,
     RootTeams,
     RootTeamsThreadLimit,
     RootSpinMicros,
     RootThrottledSpinMicros,
     RootProcessors,
     RootManagedThreads,
-    /// A C string of `NAME=value` lines for the settings that no other field holds.
+    /// A C string of `NAME=value` lines: the initial settings.
     RootOtherSettings,
 
     ThreadNext,
@@ -84,6 +86,7 @@ pub enum Field {
     MemberTeam,
     MemberThread,
     MemberNumber,
+    MemberAllocator,
     /// The region that the member last entered, to compare with `TeamRunning`.
     MemberRegion,
     /// Rises by one with each barrier that the member has left.
@@ -120,6 +123,3 @@ pub enum Field {
 impl Field {
     pub const COUNT: usize = Field::TaskDefaultDevice as usize + 1;
 }
-
-/// A lock word that holds more than this names no owner.
-pub const MAX_THREAD_ID: u32 = u32::MAX - 1;

@@ -3,8 +3,9 @@
 /// Calls `$receiver!` with every `omp_*` and `kmp_*` routine.
 ///
 /// The library's C and Fortran entry points, `omp.h` and the Fortran interfaces all come from this table. Routines
-/// under `fortran` also have entry points that take their arguments by reference. Fortran reaches those under `c`
-/// through `bind(c)`, and those under `text` through entry points that know its strings.
+/// under `fortran` also have entry points that take their arguments by reference. Fortran reaches those under
+/// `by_value` and `c` through `bind(c)` (libomp also has the first with Fortran's underscore), and those
+/// under `text` through entry points that know its strings.
 #[macro_export]
 macro_rules! routines {
     ($receiver:ident) => {
@@ -108,6 +109,23 @@ macro_rules! routines {
                 kmp_get_affinity_mask_proc(cpu: Int, mask: MaskRef) -> Int;
                 kmp_set_thread_affinity_mask_initial() -> Int;
             }
+            by_value {
+                omp_get_device_memspace(device: Int, space: Memspace) -> Memspace;
+                omp_get_device_and_host_memspace(device: Int, space: Memspace) -> Memspace;
+                omp_get_devices_memspace(count: Int, devices: Ints, space: Memspace) -> Memspace;
+                omp_get_devices_and_host_memspace(count: Int, devices: Ints, space: Memspace) -> Memspace;
+                omp_get_devices_all_memspace(space: Memspace) -> Memspace;
+                omp_get_device_allocator(device: Int, space: Memspace) -> Allocator;
+                omp_get_device_and_host_allocator(device: Int, space: Memspace) -> Allocator;
+                omp_get_devices_allocator(count: Int, devices: Ints, space: Memspace) -> Allocator;
+                omp_get_devices_and_host_allocator(count: Int, devices: Ints, space: Memspace) -> Allocator;
+                omp_get_devices_all_allocator(space: Memspace) -> Allocator;
+                omp_get_memspace_num_resources(space: Memspace) -> Int;
+                omp_get_submemspace(space: Memspace, count: Int, resources: Ints) -> Memspace;
+                omp_get_num_interop_properties(interop: Interop) -> Int;
+                omp_get_interop_int(interop: Interop, property: Property, result: ResultOut) -> IntPtr;
+                omp_get_interop_ptr(interop: Interop, property: Property, result: ResultOut) -> Pointer;
+            }
             c {
                 omp_control_tool(command: Int, modifier: Int, argument: Pointer) -> Int;
 
@@ -117,19 +135,7 @@ macro_rules! routines {
                 omp_aligned_calloc(alignment: Size, count: Size, size: Size, allocator: Allocator) -> Pointer;
                 omp_realloc(block: Pointer, size: Size, allocator: Allocator, old_allocator: Allocator) -> Pointer;
                 omp_free(block: Pointer, allocator: Allocator);
-                omp_get_devices_memspace(count: Int, devices: Ints, space: Memspace) -> Memspace;
-                omp_get_device_memspace(device: Int, space: Memspace) -> Memspace;
-                omp_get_devices_and_host_memspace(count: Int, devices: Ints, space: Memspace) -> Memspace;
-                omp_get_device_and_host_memspace(device: Int, space: Memspace) -> Memspace;
-                omp_get_devices_all_memspace(space: Memspace) -> Memspace;
-                omp_get_devices_allocator(count: Int, devices: Ints, space: Memspace) -> Allocator;
-                omp_get_device_allocator(device: Int, space: Memspace) -> Allocator;
-                omp_get_devices_and_host_allocator(count: Int, devices: Ints, space: Memspace) -> Allocator;
-                omp_get_device_and_host_allocator(device: Int, space: Memspace) -> Allocator;
-                omp_get_devices_all_allocator(space: Memspace) -> Allocator;
-                omp_get_memspace_num_resources(space: Memspace) -> Int;
                 omp_get_memspace_pagesize(space: Memspace) -> Size;
-                omp_get_submemspace(space: Memspace, count: Int, resources: Ints) -> Memspace;
 
                 omp_target_alloc(size: Size, device: Int) -> Pointer;
                 omp_target_free(block: Pointer, device: Int);
@@ -156,10 +162,6 @@ macro_rules! routines {
                     to: Pointer, from: ConstPointer, element: Size, rank: Int, volume: Sizes,
                     to_offsets: Sizes, from_offsets: Sizes, to_shape: Sizes, from_shape: Sizes,
                     to_device: Int, from_device: Int, count: Int, objects: Depends) -> Int;
-
-                omp_get_num_interop_properties(interop: Interop) -> Int;
-                omp_get_interop_int(interop: Interop, property: Property, result: ResultOut) -> IntPtr;
-                omp_get_interop_ptr(interop: Interop, property: Property, result: ResultOut) -> Pointer;
 
                 kmp_malloc(size: Size) -> Pointer;
                 kmp_aligned_malloc(size: Size, alignment: Size) -> Pointer;

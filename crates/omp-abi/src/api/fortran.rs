@@ -1,7 +1,8 @@
-//! Fortran's forms of the routines that take or give strings. A string's length follows all other arguments, and a
+//! Fortran's forms of the routines that take or give strings or addresses. A string's length follows all other arguments, and a
 //! string result is given through two arguments in front.
 
-use super::{Call, affinity, devices, memory, queries, vendor};
+use super::kinds::*;
+use super::{Call, affinity, devices, queries, routines, vendor};
 use crate::entry::{Site, items, text};
 use omp_runtime::Dialect;
 use omp_runtime::thread::Thread;
@@ -31,9 +32,16 @@ export_in_both_dialects! {
 
 export! {
     omp_control_tool_ = control_tool;
-    omp_alloc_ = allocate;
-    omp_free_ = free;
+
 }
+
+entry_point!("" "_" Llvm from_fortran, kmp_malloc(size: Size) -> Pointer);
+entry_point!("" "_" Llvm from_fortran, kmp_aligned_malloc(size: Size, alignment: Size) -> Pointer);
+entry_point!("" "_" Llvm from_fortran, kmp_calloc(count: Size, size: Size) -> Pointer);
+entry_point!("" "_" Llvm from_fortran, kmp_realloc(block: HeldPointer, size: Size) -> Pointer);
+entry_point!("" "_" Llvm from_fortran, kmp_free(block: HeldPointer));
+entry_point!("" "_" Llvm from_fortran, omp_alloc(size: Size, allocator: Allocator) -> Pointer);
+entry_point!("" "_" Llvm from_fortran, omp_free(block: HeldPointer, allocator: Allocator));
 
 fn call<const GNU: bool>(site: Site) -> Call {
     Call { site, dialect: if GNU { Dialect::Gnu } else { Dialect::Llvm } }
@@ -108,14 +116,4 @@ string_results! {
 
 extern "C" fn control_tool(site: Site, command: &i32, modifier: &i32) -> i32 {
     queries::omp_control_tool(call::<false>(site), *command, *modifier, std::ptr::null_mut())
-}
-
-unsafe extern "C" fn allocate(site: Site, size: &usize, allocator: &usize) -> *mut u8 {
-    // SAFETY: the API's contract.
-    unsafe { memory::omp_alloc(call::<false>(site), *size, *allocator) }
-}
-
-unsafe extern "C" fn free(site: Site, block: &*mut u8, allocator: &usize) {
-    // SAFETY: the API's contract.
-    unsafe { memory::omp_free(call::<false>(site), *block, *allocator) }
 }

@@ -65,6 +65,7 @@ kinds! {
     by_reference Size Allocator Memspace Interop: usize;
     by_reference IntPtr: isize;
     by_reference Double: f64;
+    by_reference HeldPointer: *mut u8;
     alike Event: usize;
     alike Pointer Buffer: *mut u8;
     alike ConstPointer Depends: *const u8;

@@ -6,7 +6,7 @@
 
 mod affinity;
 mod devices;
-mod fortran;
+
 mod kinds;
 pub mod locks;
 pub mod memory;
@@ -46,10 +46,12 @@ macro_rules! entry_point {
 macro_rules! entry_points {
     (
         fortran { $($name:ident $parameters:tt $(-> $Result:ident)?;)* }
+        by_value { $($valued:ident $values:tt -> $Value:ident;)* }
         c { $($c:tt)* }
         text { $($text:tt)* }
     ) => {
-        entry_points! { $($name $parameters $(-> $Result)?;)* $($c)* $($text)* }
+        entry_points! { $($name $parameters $(-> $Result)?;)* $($valued $values -> $Value;)* $($c)* $($text)* }
+        $(entry_point!("" "_" Llvm from_c, $valued $values -> $Value);)*
         $(
             entry_point!("" "_" Llvm from_fortran, $name $parameters $(-> $Result)?);
             entry_point!("gnu_" "_" Gnu from_fortran, $name $parameters $(-> $Result)?);
@@ -63,6 +65,9 @@ macro_rules! entry_points {
 }
 
 omp_sys::routines!(entry_points);
+
+// It uses the macros above.
+mod fortran;
 
 /// The names under which LLVM's and Intel's headers call some routines.
 macro_rules! other_names {

@@ -19,14 +19,23 @@ fn place(cpus: &CpuSet) -> String {
 }
 
 impl Settings {
-    /// The settings that a debugger cannot read off any record, as lines of `NAME=value`.
+    /// Lines of `NAME=value`.
     pub(crate) fn for_debugger(&self) -> String {
-        ["OMP_PLACES=", &joined(&self.places, place), "\n"].concat()
+        list(self, false, Dialect::default()).iter().flat_map(|(name, value)| [*name, "=", value, "\n"]).collect()
     }
 }
 
 /// The initial control variables, in the form that the standard gives.
 pub fn describe(settings: &Settings, verbose: bool, dialect: Dialect) -> String {
+    let body: String =
+        list(settings, verbose, dialect).iter().map(|(name, value)| format!("  [host] {name}='{value}'\n")).collect();
+    format!(
+        "\nOPENMP DISPLAY ENVIRONMENT BEGIN\n  _OPENMP='{}'\n{body}OPENMP DISPLAY ENVIRONMENT END\n",
+        omp_sys::OPENMP_VERSION
+    )
+}
+
+fn list(settings: &Settings, verbose: bool, dialect: Dialect) -> Vec<(&'static str, String)> {
     let icvs = settings.icvs;
     let Schedule { kind, chunk, monotonic } = icvs.schedule().unwrap_or(Schedule::default_for(dialect));
     let modifier = if monotonic { "MONOTONIC:" } else { "" };
@@ -72,9 +81,5 @@ pub fn describe(settings: &Settings, verbose: bool, dialect: Dialect) -> String 
         lines.push(("KMP_FORCE_REDUCTION", settings.reduction.map(upper).unwrap_or_default()));
         lines.push(("KMP_VERSION", crate::tool::RUNTIME_NAME.to_string_lossy().into()));
     }
-    let body: String = lines.iter().map(|(name, value)| format!("  [host] {name}='{value}'\n")).collect();
-    format!(
-        "\nOPENMP DISPLAY ENVIRONMENT BEGIN\n  _OPENMP='{}'\n{body}OPENMP DISPLAY ENVIRONMENT END\n",
-        omp_sys::OPENMP_VERSION
-    )
+    lines
 }

@@ -161,10 +161,11 @@ impl<'a> Source<'a> {
         Self { lookup, complaints: RefCell::default() }
     }
 
-    /// The value as typed, unless it is unset or empty. A name with the suffix `_ALL` also applies to the host.
+    /// The value as typed, unless it is unset or empty. `ferromp run` passes some with the prefix `FERROMP_`, and a name
+    /// with the suffix `_ALL` also applies to the host.
     pub fn text(&self, name: &str) -> Option<String> {
         let find = |name: &str| Some(unwrapped(&(self.lookup)(name)?).to_owned()).filter(|text| !text.is_empty());
-        find(name).or_else(|| find(&[name, "_ALL"].concat()))
+        find(name).or_else(|| find(&["FERROMP_", name].concat())).or_else(|| find(&[name, "_ALL"].concat()))
     }
 
     /// The value of a variable. One that is refused gets a complaint, and counts as unset.

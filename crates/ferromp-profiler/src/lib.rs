@@ -1,0 +1,6 @@
+#![doc = include_str!("../README.md")]
+
+mod callbacks;
+mod process;
+mod recorder;
+pub mod recording;

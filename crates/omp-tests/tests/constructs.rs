@@ -1,0 +1,70 @@
+//! Each construct, from GCC and from LLVM, at several team sizes.
+
+use omp_tests::*;
+
+fn run(name: &str, options: &[&str], settings: &[(&str, &str)]) {
+    for compiler in compilers(name) {
+        let binary = build(compiler, name, if compiler.contains("clang") { options } else { &[] });
+        for threads in TEAM_SIZES {
+            let outcome = construct(on_ferromp(&binary), name, threads).envs(settings.iter().copied()).succeeds();
+            assert_eq!(outcome.stderr, "", "{name} from {compiler}");
+        }
+    }
+}
+
+#[test]
+fn every_construct_gives_the_right_result() {
+    programs_in("constructs").iter().for_each(|name| run(name, &[], &[]));
+}
+
+#[test]
+fn constructs_work_with_threads_that_never_spin() {
+    for name in ["barrier.c", "ordered.c", "reductions.c", "tasks.c", "dependences.c", "locks.c", "parallel.c"] {
+        run(&format!("constructs/{name}"), &[], &[("OMP_WAIT_POLICY", "passive")]);
+    }
+}
+
+#[test]
+fn each_reduction_method_works() {
+    for method in ["critical", "atomic", "tree"] {
+        run("constructs/reductions.c", &[], &[("KMP_FORCE_REDUCTION", method)]);
+    }
+}
+
+#[test]
+fn threadprivate_works_without_thread_local_storage() {
+    run("constructs/threadprivate.c", &["-fnoopenmp-use-tls"], &[]);
+}
+
+#[test]
+fn teams_of_256_work() {
+    for name in
+        ["barrier.c", "single.c", "reductions.c", "ordered.c", "tasks.c"].map(|name| format!("constructs/{name}"))
+    {
+        construct(on_ferromp(build("clang-22", &name, &[])), &name, "256").succeeds();
+    }
+}
+
+#[test]
+fn random_programs_give_their_serial_results() {
+    for compiler in compilers("c") {
+        let binary = build(compiler, "abi/random_program.c", &[]);
+        for (first, cancellation) in [("0", "true"), ("1000", "false")] {
+            on_ferromp(&binary)
+                .args([first, "60"])
+                .env("OMP_CANCELLATION", cancellation)
+                .env("OMP_MAX_TASK_PRIORITY", "1")
+                .succeeds();
+        }
+    }
+}
+
+#[test]
+fn a_real_program_gives_the_same_output_as_on_libgomp() {
+    let arguments = "-seed 7 -size 600x400 plasma: -blur 0x3 -resize 150% -rotate 17 -sharpen 0x2 -format %# info:";
+    let [ours, theirs] = [on_ferromp("convert-im6"), guarded("convert-im6")].map(|mut command| {
+        command.args(arguments.split(' ')).env("OMP_NUM_THREADS", "3").env("OMP_DISPLAY_ENV", "verbose").succeeds()
+    });
+    assert!(ours.stderr.contains("Ferromp") && !theirs.stderr.contains("Ferromp"));
+    assert_eq!((ours.stdout.len(), ours.stdout), (64, theirs.stdout));
+}

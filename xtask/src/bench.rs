@@ -1,0 +1,185 @@
+//! The side-by-side comparison: the same binaries on each runtime, interleaved.
+
+use crate::chart;
+use anyhow::{Result, bail};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use xshell::{Shell, cmd};
+
+const OURS: &str = "ferromp";
+
+/// Each suite's name, and each build of it: the compiler and the source in `benches/programs`.
+const SUITES: &[(&str, &[(&str, &str)])] = &[
+    ("constructs", &[("gcc", "constructs.c"), ("clang-22", "constructs.c")]),
+    (
+        "features",
+        &[
+            ("gcc", "features.c"),
+            ("clang-22", "features.c"),
+            ("gfortran", "features.f90"),
+            ("flang-22", "features.f90"),
+        ],
+    ),
+    (
+        "kernels",
+        &[
+            ("g++", "kernels.cpp"),
+            ("clang++-22", "kernels.cpp"),
+            ("gfortran", "kernels.f90"),
+            ("flang-22", "kernels.f90"),
+        ],
+    ),
+    ("processes", &[("gcc", "processes.c"), ("clang-22", "processes.c")]),
+    ("tool", &[("gcc", "constructs.c"), ("clang-22", "constructs.c")]),
+];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The suites to run: constructs, features, kernels, processes, tool
+    #[arg(default_values = ["constructs", "features", "kernels", "processes", "tool"])]
+    suites: Vec<String>,
+    /// Only the rows whose names contain this
+    #[arg(long, default_value = "")]
+    only: String,
+    #[arg(long, default_value_t = 5)]
+    rounds: usize,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub suite: &'static str,
+    pub name: String,
+    pub compiler: &'static str,
+    /// The median for each runtime on which the row ran and gave the right result.
+    figures: BTreeMap<&'static str, f64>,
+    /// The best peer's figure over ours.
+    pub lead: f64,
+}
+
+impl Row {
+    pub fn group(&self) -> &str {
+        self.name.split('/').next().unwrap_or_default()
+    }
+}
+
+pub fn mean_lead<'a>(rows: impl IntoIterator<Item = &'a Row>) -> f64 {
+    let logarithms: Vec<_> = rows.into_iter().map(|row| row.lead.ln()).collect();
+    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
+}
+
+/// Gives each peer's folder, in which it has all the names that programs ask for.
+fn install_peers(shell: &Shell, folder: &Path) -> Result<BTreeMap<&'static str, PathBuf>> {
+    let packages = folder.join("packages");
+    if !folder.join("intel").exists() {
+        cmd!(shell, "micromamba create -q -y -p {packages}/gcc -c conda-forge libgomp").run()?;
+        cmd!(shell, "micromamba create -q -y -p {packages}/llvm -c conda-forge llvm-openmp").run()?;
+    }
+    if !folder.join("intel").exists() && cfg!(target_arch = "x86_64") {
+        cmd!(shell, "python3 -m pip install -q --no-deps --ignore-installed --prefix {packages}/intel intel-openmp")
+            .run()?;
+    }
+    let mut peers = BTreeMap::new();
+    for (peer, library) in [("gcc", "libgomp.so"), ("llvm", "libomp.so"), ("intel", "libiomp5.so")] {
+        let library = packages.join(peer).join("lib").join(library);
+        if library.exists() {
+            let names = shell.create_dir(folder.join(peer))?;
+            ["libgomp.so.1", "libomp.so.5"]
+                .iter()
+                .try_for_each(|name| cmd!(shell, "ln -sf {library} {names}/{name}").quiet().run())?;
+            peers.insert(peer, names);
+        }
+    }
+    Ok(peers)
+}
+
+fn measure(
+    shell: &Shell,
+    binary: &Path,
+    row: &str,
+    runtimes: &BTreeMap<&'static str, PathBuf>,
+    rounds: usize,
+) -> BTreeMap<&'static str, f64> {
+    let mut samples = BTreeMap::<_, Vec<Option<f64>>>::new();
+    for (name, folder) in std::iter::repeat_n(runtimes, rounds).flatten() {
+        let own = samples.entry(*name).or_default();
+        if !own.contains(&None) {
+            let output =
+                cmd!(shell, "timeout 60 {binary} {row}").env("LD_LIBRARY_PATH", folder).quiet().ignore_stderr().read();
+            own.push(output.ok().and_then(|text| text.trim().parse().ok()));
+        }
+    }
+    let median = |(name, samples): (_, Vec<Option<f64>>)| {
+        let mut samples: Vec<_> = samples.into_iter().collect::<Option<_>>()?;
+        samples.sort_by(f64::total_cmp);
+        Some((name, *samples.get(samples.len() / 2)?))
+    };
+    samples.into_iter().filter_map(median).collect()
+}
+
+pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
+    let folder = shell.create_dir("target/bench")?;
+    let (peers, tool, mut rows) =
+        (install_peers(shell, &folder.join("peers"))?, folder.join("empty_tool.so"), Vec::new());
+    cmd!(shell, "gcc -O2 -shared -fPIC -I{dist}/include benches/programs/empty_tool.c -o {tool}").quiet().run()?;
+    for &(suite, builds) in SUITES.iter().filter(|suite| options.suites.iter().any(|name| name == suite.0)) {
+        let _tool = shell.push_env("OMP_TOOL_LIBRARIES", if suite == "tool" { tool.as_path() } else { Path::new("") });
+        for &(compiler, source) in builds {
+            // libgomp runs only gcc's programs, and has no tool interface.
+            let mut runtimes = peers.clone();
+            runtimes.retain(|&peer, _| peer != "gcc" || compiler.starts_with('g') && suite != "tool");
+            runtimes.insert(OURS, dist.join("lib"));
+            let (binary, sources) =
+                (folder.join(format!("{suite}-{compiler}")), shell.current_dir().join("benches/programs"));
+            let _inside = shell.push_dir(&folder);
+            let harness = source.ends_with(".f90").then(|| sources.join("harness.f90"));
+            cmd!(shell, "{compiler} -O2 -w -fopenmp {harness...} {sources}/{source} -lm -o {binary}").quiet().run()?;
+            println!(
+                "\n{:34}{}",
+                format!("{suite}, {compiler}"),
+                runtimes.keys().map(|name| format!("{name:>12}")).collect::<String>()
+            );
+            for name in cmd!(shell, "{binary}")
+                .env("LD_LIBRARY_PATH", dist.join("lib"))
+                .quiet()
+                .read()?
+                .split_whitespace()
+                .filter(|name| name.contains(&options.only))
+            {
+                let figures = measure(shell, &binary, name, &runtimes, options.rounds);
+                let Some(ours) = figures.get(OURS) else { bail!("{name}, built by {compiler}, failed on Ferromp") };
+                let best = figures.iter().filter(|figure| *figure.0 != OURS).map(|figure| *figure.1).reduce(f64::min);
+                let cells: String = runtimes
+                    .keys()
+                    .map(|name| figures.get(name).map_or(format!("{:>12}", "fails"), |it| format!("{it:12.1}")))
+                    .collect();
+                println!("{name:34}{cells}{}", best.map(|best| format!("{:8.2}x", best / ours)).unwrap_or_default());
+                rows.extend(best.map(|best| Row {
+                    suite,
+                    name: name.into(),
+                    compiler,
+                    lead: best / ours,
+                    figures: figures.clone(),
+                }));
+            }
+        }
+    }
+
+    println!();
+    for suite in rows.chunk_by(|a, b| a.suite == b.suite) {
+        let groups: std::collections::BTreeSet<_> = suite.iter().map(Row::group).collect();
+        let groups: Vec<_> = groups
+            .iter()
+            .map(|group| format!("{group} {:.2}", mean_lead(suite.iter().filter(|row| row.group() == *group))))
+            .collect();
+        println!("{}: mean lead {:.2}x ({})", suite[0].suite, mean_lead(suite), groups.join(", "));
+    }
+    let machine = cmd!(shell, "lscpu").quiet().read()?;
+    shell.write_file(
+        folder.join("results.json"),
+        serde_json::to_string_pretty(&serde_json::json!({ "machine": machine, "rows": rows }))?,
+    )?;
+    shell.write_file(folder.join("chart.svg"), chart::draw(&rows))?;
+    println!("The figures are in target/bench/results.json, and the chart in target/bench/chart.svg.");
+    Ok(())
+}
