@@ -24,6 +24,8 @@ const SUITES: &[(&str, &[(&str, &str)])] = &[
     (
         "kernels",
         &[
+            ("gcc", "kernels.c"),
+            ("clang-22", "kernels.c"),
             ("g++", "kernels.cpp"),
             ("clang++-22", "kernels.cpp"),
             ("gfortran", "kernels.f90"),
@@ -124,16 +126,22 @@ pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
     cmd!(shell, "gcc -O2 -shared -fPIC -I{dist}/include benches/programs/empty_tool.c -o {tool}").quiet().run()?;
     for &(suite, builds) in SUITES.iter().filter(|suite| options.suites.iter().any(|name| name == suite.0)) {
         let _tool = shell.push_env("OMP_TOOL_LIBRARIES", if suite == "tool" { tool.as_path() } else { Path::new("") });
+        let settings = [("OMP_CANCELLATION", "true"), ("OMP_MAX_TASK_PRIORITY", "3")];
+        let _settings = (suite == "features").then(|| settings.map(|(name, value)| shell.push_env(name, value)));
         for &(compiler, source) in builds {
             // libgomp runs only gcc's programs, and has no tool interface.
             let mut runtimes = peers.clone();
             runtimes.retain(|&peer, _| peer != "gcc" || compiler.starts_with('g') && suite != "tool");
             runtimes.insert(OURS, dist.join("lib"));
-            let (binary, sources) =
-                (folder.join(format!("{suite}-{compiler}")), shell.current_dir().join("benches/programs"));
-            let _inside = shell.push_dir(&folder);
+            let sources = shell.current_dir().join("benches/programs");
+            // Fortran compilers cannot read each other's module files.
+            let _inside = shell.push_dir(shell.create_dir(folder.join(compiler))?);
+            let binary = shell.current_dir().join(suite);
             let harness = source.ends_with(".f90").then(|| sources.join("harness.f90"));
-            cmd!(shell, "{compiler} -O2 -w -fopenmp {harness...} {sources}/{source} -lm -o {binary}").quiet().run()?;
+            let version = (compiler == "flang-22").then_some("-fopenmp-version=52");
+            cmd!(shell, "{compiler} -O2 -w -fopenmp {version...} {harness...} {sources}/{source} -lm -o {binary}")
+                .quiet()
+                .run()?;
             println!(
                 "\n{:34}{}",
                 format!("{suite}, {compiler}"),

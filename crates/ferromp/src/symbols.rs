@@ -64,6 +64,7 @@ impl fmt::Display for Place {
 }
 
 struct Module {
+    bytes: Mmap,
     lines: addr2line::Loader,
     /// Each segment's part of the file, and its address in the file's own terms.
     segments: Vec<(Range<u64>, u64)>,
@@ -96,18 +97,27 @@ impl Symbols {
         self.place(return_address.wrapping_sub(1))
     }
 
+    /// The directive of the region or task whose call returns to `address`. gcc gives that call no line of its own, so
+    /// it may inherit any; but the function that it passes begins at the directive.
+    pub fn directive(&self, return_address: u64) -> Place {
+        self.ask(return_address, Module::outlined_function).unwrap_or_else(|| self.call(return_address))
+    }
+
     pub fn place(&self, address: u64) -> Place {
         let Some((path, offset)) = self.locate(address) else { return Place::default() };
-        let open = || {
-            Some(Module {
-                lines: addr2line::Loader::new(path).ok()?,
-                segments: segments(&object::File::parse(&*map_file(path).ok()?).ok()?),
-            })
-        };
-        let mut modules = self.modules.borrow_mut();
-        let found = modules.entry(path.into()).or_insert_with(open).as_ref().and_then(|module| module.place(offset));
         let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let found = self.ask(address, |module, offset| module.place(module.address(offset)?, false));
         found.unwrap_or_else(|| Place { function: name.into(), offset: Some(offset), ..Place::default() })
+    }
+
+    fn ask(&self, address: u64, question: impl FnOnce(&Module, u64) -> Option<Place>) -> Option<Place> {
+        let (path, offset) = self.locate(address)?;
+        let open = || {
+            let bytes = map_file(path).ok()?;
+            let segments = segments(&object::File::parse(&*bytes).ok()?);
+            Some(Module { lines: addr2line::Loader::new(path).ok()?, segments, bytes })
+        };
+        question(self.modules.borrow_mut().entry(path.into()).or_insert_with(open).as_ref()?, offset)
     }
 
     /// The address of a symbol in each file that defines it.
@@ -128,16 +138,39 @@ impl Symbols {
 }
 
 impl Module {
-    fn place(&self, offset: u64) -> Option<Place> {
+    fn address(&self, offset: u64) -> Option<u64> {
         let (range, base) = self.segments.iter().find(|(range, _)| range.contains(&offset))?;
-        let address = base + offset - range.start;
-        let frame = self.lines.find_frames(address).ok().and_then(|mut frames| frames.next().ok().flatten());
+        Some(base + offset - range.start)
+    }
+
+    /// The function of gcc's making that the x86-64 code just before `offset` takes the address of.
+    fn outlined_function(&self, offset: u64) -> Option<Place> {
+        let (end, code) = (self.address(offset)?, self.bytes.get(offset.checked_sub(96)? as usize..offset as usize)?);
+        code.array_windows().rev().zip(0..).find_map(|(&displacement, back)| {
+            let target = end.wrapping_sub(back).wrapping_add_signed(i32::from_le_bytes(displacement).into());
+            let symbol = self.lines.find_symbol_info(target)?;
+            (symbol.address() == target && symbol.name().contains("._omp_fn.")).then_some(())?;
+            self.place(target, true).filter(|place| place.line.is_some())
+        })
+    }
+
+    /// With `outermost`, code that was inlined counts as the line that called it.
+    fn place(&self, address: u64, outermost: bool) -> Option<Place> {
+        let frame = self.lines.find_frames(address).ok().and_then(|mut frames| {
+            let mut frames = std::iter::from_fn(|| frames.next().ok().flatten());
+            if outermost { frames.last() } else { frames.next() }
+        });
         let symbol = self.lines.find_symbol_info(address);
         let symbol = symbol.as_ref();
         let named = frame.as_ref().and_then(|frame| Some(frame.function.as_ref()?.demangle().ok()?.into_owned()));
         let function = named.or_else(|| Some(addr2line::demangle_auto(symbol?.name().into(), None).into_owned()))?;
         Some(match frame.and_then(|frame| frame.location).and_then(|location| location.file.zip(location.line)) {
-            Some((file, line)) => Place { file: Some(file.into()), line: Some(line), function, offset: None },
+            Some((file, line)) => {
+                let suffix =
+                    ["._omp_fn.", " [clone ", ".omp_outlined"].iter().filter_map(|mark| function.find(mark)).min();
+                let function = function[..suffix.filter(|&start| start > 0).unwrap_or(function.len())].into();
+                Place { file: Some(file.into()), line: Some(line), function, offset: None }
+            }
             None => Place { function, offset: Some(address - symbol?.address()), ..Place::default() },
         })
     }

@@ -7,6 +7,7 @@ use std::thread::ThreadId;
 
 type Seen = Mutex<HashSet<ThreadId>>;
 
+#[expect(improper_ctypes, reason = "the runtime only passes the pointer on")]
 unsafe extern "C" {
     fn GOMP_parallel(body: extern "C" fn(&Seen), data: &Seen, threads: u32, flags: u32);
 }

@@ -170,7 +170,7 @@ fn the_page_draws_in_a_browser_and_names_stay_text() {
         .arg(folder.path().join("page.html"))
         .succeeds()
         .stdout;
-    assert_eq!(page.matches("<canvas width=\"2048\"").count(), 2, "{page}");
+    assert_eq!(page.matches("width=\"2048\"").count(), 2, "{page}");
     assert!(
         page.contains("<li>Hot lock: ")
             && page.contains("&lt;/script&gt;&lt;img")

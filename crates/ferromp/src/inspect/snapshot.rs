@@ -152,7 +152,7 @@ fn describe_team<M: Memory>(runtime: &Runtime<M>, symbols: &Symbols, team: ompd:
         parent,
         level: runtime.level(team)?,
         place: parent
-            .map(|_| runtime.team_return_address(team).map(|address| symbols.call(address)).unwrap_or_default()),
+            .map(|_| runtime.team_return_address(team).map(|address| symbols.directive(address)).unwrap_or_default()),
         members: (0..runtime.team_size(team)?).map(member).collect::<ompd::Result<_>>()?,
     })
 }

@@ -134,8 +134,15 @@ impl Sums {
 
 pub(super) fn summarize(run: &Run) -> Process {
     let (mut sums, mut places) = (Sums::default(), BTreeMap::new());
+    let sites = run.sites();
+    for Site { key, .. } in &sites {
+        for code in [key.region].into_iter().chain(matches!(key.kind(), Kind::Region | Kind::Task).then_some(key.code))
+        {
+            places.entry(code).or_insert_with(|| run.symbols.directive(code));
+        }
+    }
     let mut locate = |code| places.entry(code).or_insert_with(|| run.symbols.call(code)).clone();
-    run.sites().into_iter().for_each(|site| sums.add(site, &mut locate));
+    sites.into_iter().for_each(|site| sums.add(site, &mut locate));
     for (place, region) in &mut sums.regions {
         region.imbalance =
             sums.thread_time.get(place).filter(|time| time.0 > 0.0).map_or(0.0, |(all, at_barriers)| at_barriers / all);

@@ -43,12 +43,12 @@ pub(super) fn write(path: &Path, runs: &[Run]) -> Result<()> {
                 .chain(run.open_spans(lane).filter(|span| span.key.kind() != Kind::Region))
             {
                 let kind = label(span.key.kind());
-                let place = || {
-                    if span.key.kind() == Kind::Serial {
-                        kind.into()
-                    } else {
-                        format!("{kind} {}", run.symbols.call(span.key.code))
+                let place = || match span.key.kind() {
+                    Kind::Serial => kind.into(),
+                    Kind::Region | Kind::Work | Kind::Task => {
+                        format!("{kind} {}", run.symbols.directive(span.key.code))
                     }
+                    _ => format!("{kind} {}", run.symbols.call(span.key.code)),
                 };
                 let name: &String = names.entry(span.key).or_insert_with(place);
                 let (start, length) =

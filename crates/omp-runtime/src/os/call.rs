@@ -123,7 +123,7 @@ pub unsafe extern "C" fn with_many(
 /// Whether `address` is where a function that a trampoline called returns to.
 pub fn is_inside(address: usize) -> bool {
     // The offset just after each one's call instruction; the tests check them against the code.
-    let returns = if cfg!(target_arch = "x86_64") { [9, 56] } else { [16, 76] };
+    let returns = if cfg!(target_arch = "x86_64") { [9, 55] } else { [16, 76] };
     [with_two as *const (), with_many as *const ()]
         .iter()
         .zip(returns)

@@ -14,7 +14,7 @@ pub fn number(text: &str, legal: RangeInclusive<u64>) -> Parsed<u64> {
     match text.parse::<i64>().map_err(|error| *error.kind()) {
         Ok(value) if value >= 0 && legal.contains(&(value as u64)) => Ok(value as u64),
         Ok(_) | Err(IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {
-            Err(format!("{} is out of range", excerpt(text)))
+            Err(format!("{:?} is out of range", excerpt(text)))
         }
         Err(_) => Err(format!("{:?} is not a whole number", excerpt(text))),
     }
@@ -50,7 +50,7 @@ pub fn list<T>(text: &str, item: impl Fn(&str) -> Parsed<T>) -> Parsed<Vec<T>> {
 pub fn quantity(text: &str, units: &[(&str, u64)], legal: RangeInclusive<u64>) -> Parsed<u64> {
     let (digits, unit) = text.split_at(text.find(|letter: char| letter.is_alphabetic()).unwrap_or(text.len()));
     let amount = number(if digits.is_empty() { text } else { digits }, 0..=u64::MAX)?.checked_mul(word(unit, units)?);
-    amount.filter(|amount| legal.contains(amount)).ok_or_else(|| format!("{} is out of range", excerpt(text)))
+    amount.filter(|amount| legal.contains(amount)).ok_or_else(|| format!("{:?} is out of range", excerpt(text)))
 }
 
 /// Bytes. `unit` applies to a bare number.
