@@ -39,7 +39,9 @@ extern "C" fn thread_begin(kind: ThreadKind) {
 }
 
 extern "C" fn thread_end() {
-    RECORDER.with_borrow_mut(|recorder| recorder.take()).map(Recorder::end);
+    if let Some(recorder) = RECORDER.with_borrow_mut(|recorder| recorder.take()) {
+        recorder.end();
+    }
 }
 
 extern "C" fn parallel_begin(_task: &Data, _frame: usize, parallel: &Data, _requested: u32, _flags: u32, code: u64) {

@@ -69,7 +69,10 @@ pub fn take_lane() -> Option<(&'static mut Lane, bool)> {
 }
 
 pub fn return_lane(lane: &'static mut Lane) {
-    with(|process| Ok(process.spare_lanes.push(lane)));
+    with(|process| {
+        process.spare_lanes.push(lane);
+        Ok(())
+    });
 }
 
 /// Makes sure that the maps file covers `code`. Unlike `dladdr` this takes no lock of the loader's, which another

@@ -40,7 +40,10 @@ impl Thread {
     fn acquire_in_full(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
         let (thread, state) = (Self::current(), tool::mutex_state(kind));
         if tool::is_observed() {
-            tool::acquire(thread, lock, kind, hint, site, || (thread.acquire_silently(lock, state, site), true).1);
+            tool::acquire(thread, lock, kind, hint, site, || {
+                thread.acquire_silently(lock, state, site);
+                true
+            });
         } else if lock.owner().is_some() || !lock.try_acquire(thread.id) {
             thread.contend(lock, state, site);
         }
@@ -100,7 +103,10 @@ impl Thread {
         let attempt = || {
             !is_owner
                 && if wait {
-                    (self.acquire_silently(&lock.word, State::WaitLock, site), true).1
+                    {
+                        self.acquire_silently(&lock.word, State::WaitLock, site);
+                        true
+                    }
                 } else {
                     lock.word.poll(self.id, true)
                 }

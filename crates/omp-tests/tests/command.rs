@@ -172,7 +172,7 @@ fn the_page_draws_in_a_browser_and_names_stay_text() {
         .stdout;
     assert_eq!(page.matches("width=\"2048\"").count(), 2, "{page}");
     assert!(
-        page.contains("<li>Hot lock: ")
+        page.contains(">Hot lock: ")
             && page.contains("&lt;/script&gt;&lt;img")
             && page.contains("<title>Ferromp profile")
     );

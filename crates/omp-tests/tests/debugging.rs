@@ -109,7 +109,17 @@ fn gdb_lists_256_threads() {
 #[test]
 fn llvms_plugin_works_unchanged() {
     let plugin = format!("source {LLVM}/share/gdb/python/ompd/__init__.py");
-    let commands = [&plugin, "ompd init", "continue", "thread 3", "ompd threads", "ompd parallel", "ompd icvs"];
+    let commands = [
+        &plugin,
+        "set environment OMP_DEBUG=enabled",
+        "set environment OMP_NUM_THREADS=2,3,4,5",
+        "ompd init",
+        "continue",
+        "thread 3",
+        "ompd threads",
+        "ompd parallel",
+        "ompd icvs",
+    ];
     let output = gdb(&commands, &[&build("clang-22", "debugging/stopped.c", &["-gdwarf-4", "-O0"])]);
     let words = output.split_whitespace().collect::<Vec<_>>().join(" ");
     for expected in [
@@ -117,6 +127,7 @@ fn llvms_plugin_works_unchanged() {
         "Nesting Level 2: Team Size: 3",
         "Nesting Level 1: Team Size: 2",
         "run-sched-var task guided,5",
+        "nthreads-var thread 4,5",
     ] {
         assert!(words.contains(expected), "{expected}: {output}");
     }

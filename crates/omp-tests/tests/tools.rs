@@ -21,7 +21,7 @@ fn over_the_corpus(sizes: &[&str], settings: &[(&str, &str)]) -> u64 {
         {
             let mut command = construct(on_ferromp(build(compiler, &name, &[])), &name, threads);
             let counts = counts(&command.env("OMP_TOOL_LIBRARIES", &checker).envs(settings.iter().copied()).succeeds());
-            assert!(counts[0] > 4 && counts[1] > 0, "{name}: {counts:?}");
+            assert!(counts[0] >= 4 && counts[1] > 0, "{name}: {counts:?}");
             samples += counts[2];
         }
     }

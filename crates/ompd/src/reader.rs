@@ -258,7 +258,13 @@ impl<M: Memory> Runtime<M> {
 
     /// The user's outlined function. Unavailable where the program runs the task's code itself.
     pub fn task_function(&self, task: Task) -> Result<u64> {
-        self.link(task.address, if task.below.is_some() { Field::BareFunction } else { Field::TaskFunction })
+        if task.below.is_some() {
+            return self.link(task.address, Field::BareFunction);
+        }
+        // A member that has yet to start will run what the primary thread does.
+        let is_explicit = self.task_flags(task)?.contains(TaskFlags::EXPLICIT);
+        let task = if is_explicit { task } else { self.implicit_task(self.team_of(task)?, 0)? };
+        self.link(task.address, Field::TaskFunction)
     }
 
     /// The stack addresses at which the task's code was called, and has called the runtime; 0 where not known.

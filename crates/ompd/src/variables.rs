@@ -35,6 +35,7 @@ enum Source {
     Task(Field),
     TaskFlag(Flags),
     Schedule,
+    Threads,
     Bind,
     Allocator,
     ThreadNumber,
@@ -70,7 +71,7 @@ pub static VARIABLES: &[Variable] = variables! {
     c"cancel-var" AddressSpace Root(RootCancellation);
     c"max-task-priority-var" AddressSpace Root(RootMaxTaskPriority);
     c"debug-var" AddressSpace RootWord(RootDebug, SWITCH);
-    c"nthreads-var" Thread Task(TaskThreads);
+    c"nthreads-var" Thread Threads;
     c"display-affinity-var" AddressSpace Root(RootDisplayAffinity);
     c"affinity-format-var" AddressSpace AffinityFormat;
     c"default-device-var" Thread Task(TaskDefaultDevice);
@@ -101,10 +102,24 @@ pub static VARIABLES: &[Variable] = variables! {
     c"def-allocator-var" Task Allocator;
 };
 
+impl Variable {
+    /// Whether a value's number is only the first of a list.
+    pub fn is_list(&self, value: &Value) -> bool {
+        matches!(self.source, Source::Threads | Source::Bind) && value.text.contains(',')
+    }
+}
+
 impl<M: Memory> Runtime<M> {
     fn named_setting(&self, name: &str) -> Result<String> {
         let settings = self.text(Field::RootOtherSettings)?;
         Ok(settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default().into())
+    }
+
+    /// Adds the entries that a setting's list has for regions nested in a task's next one.
+    fn with_deeper_levels(&self, mut first: Value, setting: &str, task: Task) -> Result<Value> {
+        let (list, level) = (self.named_setting(setting)?.to_lowercase(), self.level(self.team_of(task)?)?);
+        first.text.extend(list.split(',').skip(level as usize + 1).flat_map(|entry| [",", entry]));
+        Ok(first)
     }
 
     /// The value of a variable for a subject of its scope.
@@ -128,7 +143,12 @@ impl<M: Memory> Runtime<M> {
             }
             Source::Bind => {
                 let bind = self.task_field(task()?, Field::TaskBind)?;
-                return Ok(word(bind, ProcBind::from_raw(bind as i32).and_then(|bind| last_word(bind.c_name()))));
+                let first = word(bind, ProcBind::from_raw(bind as i32).and_then(|bind| last_word(bind.c_name())));
+                return self.with_deeper_levels(first, "OMP_PROC_BIND", task()?);
+            }
+            Source::Threads => {
+                let threads = self.task_field(task()?, Field::TaskThreads)?;
+                return self.with_deeper_levels(word(threads, Some(&threads.to_string())), "OMP_NUM_THREADS", task()?);
             }
             Source::Schedule => {
                 let (kind, chunk) =

@@ -118,8 +118,8 @@ pub fn take<M: Memory>(runtime: &Runtime<M>, symbols: &Symbols) -> ompd::Result<
         }
         for &task in &stack {
             let team = runtime.team_of(task)?;
-            if !teams.contains_key(&team) {
-                teams.insert(team, describe_team(runtime, symbols, team)?);
+            if let std::collections::btree_map::Entry::Vacant(entry) = teams.entry(team) {
+                entry.insert(describe_team(runtime, symbols, team)?);
             }
             let member =
                 teams.get_mut(&team).and_then(|team| team.members.get_mut(runtime.thread_number(task).ok()? as usize));

@@ -95,7 +95,10 @@ unsafe fn transfer(call: Call, devices: [i32; 2], after: After, work: impl FnOnc
     if !devices.into_iter().all(is_host) {
         return libc::EINVAL;
     }
-    let Some((count, objects)) = after else { return (work(), 0).1 };
+    let Some((count, objects)) = after else {
+        work();
+        return 0;
+    };
     let thread = Thread::current();
     // SAFETY: the API's contract, with the `omp_depend_t` of the caller's compiler.
     unsafe {

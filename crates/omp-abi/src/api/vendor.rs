@@ -115,12 +115,22 @@ unsafe fn with_processor(cpu: i32, mask: &mut Mask, action: impl FnOnce(&mut Cpu
 
 pub unsafe fn kmp_set_affinity_mask_proc(_: Call, cpu: i32, mask: &mut Mask) -> i32 {
     // SAFETY: the API's contract.
-    unsafe { with_processor(cpu, mask, |set, cpu| (*set = set.iter().chain([cpu]).collect(), 0).1) }
+    unsafe {
+        with_processor(cpu, mask, |set, cpu| {
+            *set = set.iter().chain([cpu]).collect();
+            0
+        })
+    }
 }
 
 pub unsafe fn kmp_unset_affinity_mask_proc(_: Call, cpu: i32, mask: &mut Mask) -> i32 {
     // SAFETY: the API's contract.
-    unsafe { with_processor(cpu, mask, |set, cpu| (*set = set.filter(|kept| kept != cpu), 0).1) }
+    unsafe {
+        with_processor(cpu, mask, |set, cpu| {
+            *set = set.filter(|kept| kept != cpu);
+            0
+        })
+    }
 }
 
 pub unsafe fn kmp_get_affinity_mask_proc(_: Call, cpu: i32, mask: &mut Mask) -> i32 {

@@ -131,7 +131,8 @@ pub fn unsigned(is_rising: bool, first: u64, end: u64, step: u64) -> Space {
 #[inline(always)]
 fn give(thread: &Thread, chunk: std::ops::Range<u64>, from: Bound, to: Bound) -> bool {
     let (start, end) = thread.space().bounds(chunk);
-    (from.write(start), to.write(end));
+    from.write(start);
+    to.write(end);
     true
 }
 

@@ -105,7 +105,10 @@ impl Outline {
         unsafe {
             let (task, block) = thread.new_aligned_task(self.function, self.size, self.alignment, flags);
             match self.copy {
-                Some(copy) => (task.add_flags(Flags::MUST_RUN), copy(block, self.data)).1,
+                Some(copy) => {
+                    task.add_flags(Flags::MUST_RUN);
+                    copy(block, self.data)
+                }
                 None => crate::entry::copy_small(self.data, block, self.size),
             }
             (task, block)

@@ -105,7 +105,10 @@ impl Thread {
             b'i' if dialect == Dialect::Gnu => format!("{:#x}", self.pthread.get()),
             // Relaxed: this thread's own.
             b'i' => self.kernel_id.load(Relaxed).to_string(),
-            _ => (self.place(), CpuSet::of_this_thread().to_string()).1,
+            _ => {
+                self.place();
+                CpuSet::of_this_thread().to_string()
+            }
         };
         if format.is_empty() { expand(&format_setting(dialect), field) } else { expand(format, field) }
     }

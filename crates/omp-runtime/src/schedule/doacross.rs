@@ -74,9 +74,10 @@ impl Doacross {
         let mut dimensions = self.dimensions.borrow_mut();
         let collapsed = |dimensions: &[Dimension]| {
             let mut product = 1u64;
-            dimensions
-                .iter()
-                .position(|dimension| (product = product.wrapping_mul(dimension.count), product == shared).1)
+            dimensions.iter().position(|dimension| {
+                product = product.wrapping_mul(dimension.count);
+                product == shared
+            })
         };
         if collapsed(&dimensions).is_none() && self.may_be_inclusive.get() {
             dimensions.iter_mut().for_each(|dimension| dimension.count += 1);

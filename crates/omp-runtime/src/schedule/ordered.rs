@@ -82,7 +82,10 @@ impl Thread {
     #[inline]
     pub fn begin_ordered(&self, site: CallSite) {
         if tool::is_observed() {
-            tool::acquire(self, self.team(), MutexKind::Ordered, 0, site, || (self.await_ordered_turn(site), true).1);
+            tool::acquire(self, self.team(), MutexKind::Ordered, 0, site, || {
+                self.await_ordered_turn(site);
+                true
+            });
         } else {
             self.await_ordered_turn(site);
         }

@@ -217,7 +217,10 @@ impl NodeRef {
         let mut taken = taken.lock().unwrap_or_else(PoisonError::into_inner);
         match addresses.iter().find(|address| taken.contains_key(address)) {
             Some(&address) => taken.entry(address).or_default().push_back(self),
-            None => return (taken.extend(addresses.into_iter().map(|address| (address, VecDeque::new()))), true).1,
+            None => {
+                taken.extend(addresses.into_iter().map(|address| (address, VecDeque::new())));
+                return true;
+            }
         }
         false
     }

@@ -73,6 +73,8 @@ pub(crate) fn start() {
         begin_initial_thread(Thread::current());
         extern "C" fn at_exit() {
             finalize();
+            // Without a tool, a debugger has yet to hear of these.
+            Thread::all().for_each(end_thread);
             debug::pass(debug::ompd_bp_device_end);
         }
         // SAFETY: the library is never unloaded. Registered after the tool's own destructors, it runs before them.

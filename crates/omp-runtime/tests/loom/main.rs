@@ -244,7 +244,7 @@ fn each_queued_task_runs_once() {
             let run = |task: NonNull<Data>| unsafe { task.as_ref() }.increment();
             if number == 1 {
                 // It takes one task, and gives back the rest of its claim.
-                return deque.steal(true, |task| !is_picky.swap(true, SeqCst) && Some(task).map(run).is_some());
+                return deque.steal(true, |task| (!is_picky.swap(true, SeqCst)).then(|| run(task)).is_some());
             }
             for task in tasks {
                 task.increment();

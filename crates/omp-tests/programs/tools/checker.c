@@ -7,7 +7,7 @@
 #include <time.h>
 
 enum { THREAD, PARALLEL, IMPLICIT, TASK, WORK, MASKED, SYNC, WAIT, REDUCTION, ACQUIRE, KINDS };
-static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+static _Thread_local struct {
   struct { int kind, detail; uint64_t id; } stack[600];
   int depth, has_timer;
   timer_t timer;

@@ -269,7 +269,8 @@ functions! {
 
     fn ompd_get_icv_from_scope(handle: *const c_void, scope: c_int, id: u64, number: Out<i64>) {
         let value = value(handle, scope, id)?;
-        give(number, || value.number.ok_or(Code::Incompatible))
+        give(number, || value.number.ok_or(Code::Incompatible))?;
+        if VARIABLES[id as usize - 1].is_list(&value) { Err(Code::Incomplete) } else { Ok(()) }
     }
 
     fn ompd_get_icv_string_from_scope(handle: *const c_void, scope: c_int, id: u64, text: Out<*const c_char>) {
