@@ -90,6 +90,7 @@ pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
         ),
         ("bin/ferromp", build("ferromp", "release", &[], "ferromp")?),
         ("lib/cmake/Ferromp/FerrompConfig.cmake", "xtask/FerrompConfig.cmake".into()),
+        ("lib/cmake/Ferromp/OpenMP.cmake", "xtask/OpenMP.cmake".into()),
         ("share/ferromp/gdb/ferromp.py", "crates/ompd/gdb/ferromp.py".into()),
         ("share/doc/ferromp/README.md", "README.md".into()),
         ("share/doc/ferromp/LICENSE-MIT", "LICENSE-MIT".into()),

@@ -70,6 +70,8 @@ fn pkg_config_and_cmake_find_the_prefix() {
         std::fs::write(folder.path().join("CMakeLists.txt"), project.to_owned() + &programs).unwrap();
         Command::new("cmake")
             .arg(format!("-DCMAKE_PREFIX_PATH={}", dist("").display()))
+            .arg("-C")
+            .arg(dist("lib/cmake/Ferromp/OpenMP.cmake"))
             .arg(".")
             .env("CC", compiler)
             .current_dir(&folder)
