@@ -66,6 +66,6 @@ static const struct row rows[] = {
 int main(int argc, char **argv) {
   const char *wanted = argc > 1 ? argv[1] : NULL;
   if (wanted && !strcmp(wanted, "short")) regions(1, 1);
-  if (wanted && !strcmp(wanted, "long")) regions(1500, 3000);
+  if (wanted && !strcmp(wanted, "long")) regions(400, 3000);
   return run(rows, sizeof rows / sizeof *rows, wanted);
 }

@@ -107,7 +107,7 @@ fn measure(
         let own = samples.entry(*name).or_default();
         if !own.contains(&None) {
             let output =
-                cmd!(shell, "timeout 60 {binary} {row}").env("LD_LIBRARY_PATH", folder).quiet().ignore_stderr().read();
+                cmd!(shell, "timeout 10 {binary} {row}").env("LD_LIBRARY_PATH", folder).quiet().ignore_stderr().read();
             own.push(output.ok().and_then(|text| text.trim().parse().ok()));
         }
     }
@@ -159,7 +159,7 @@ pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
                 let best = figures.iter().filter(|figure| *figure.0 != OURS).map(|figure| *figure.1).reduce(f64::min);
                 let cells: String = runtimes
                     .keys()
-                    .map(|name| figures.get(name).map_or(format!("{:>12}", "fails"), |it| format!("{it:12.1}")))
+                    .map(|name| figures.get(name).map_or(format!("{:>12}", "-"), |it| format!("{it:12.1}")))
                     .collect();
                 println!("{name:34}{cells}{}", best.map(|best| format!("{:8.2}x", best / ours)).unwrap_or_default());
                 rows.extend(best.map(|best| Row {

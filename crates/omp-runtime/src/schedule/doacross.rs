@@ -61,6 +61,8 @@ pub(crate) struct Doacross {
     chunk_end: Cell<u64>,
     /// The iterations of the chunk last looked up, and its member if that has to be asked.
     known: Cell<(u64, u64, Option<u32>)>,
+    /// How far that member was when last asked. Asking again takes its line from it.
+    seen_to: Cell<u64>,
 }
 
 impl Doacross {
@@ -207,13 +209,18 @@ impl Thread {
         let (start, end, _) = doacross.known.get();
         if !(start..end).contains(&flat) {
             doacross.known.set(self.find_chunk(flat));
+            doacross.seen_to.set(0);
         }
-        if let Some(owner) = doacross.known.get().2 {
+        if let Some(owner) = doacross.known.get().2.filter(|_| flat >= doacross.seen_to.get()) {
             let (done_to, wanted) = (&team.member(owner).progress.done_to, doacross.base.get().wrapping_add(flat));
             let patience =
                 Patience::new(self, &team.signal, channel::keyed(owner), Wait::on(team, State::WaitOrdered, site));
             // Acquire: pairs with `advance_to`.
-            patience.until(|| done_to.load(Acquire).wrapping_sub(wanted) as i64 > 0 || team.is_broken());
+            patience.until(|| {
+                let lead = (done_to.load(Acquire).wrapping_sub(wanted) as i64).max(0) as u64;
+                doacross.seen_to.set(flat + lead);
+                lead > 0 || team.is_broken()
+            });
         }
     }
 

@@ -106,6 +106,24 @@ impl<T, const SLOTS: usize, const BATCH: usize> Deque<T, SLOTS, BATCH> {
         None
     }
 
+    /// Owner only. Turns round the items pushed at or after position `floor`, so that `pop` gives the oldest first.
+    #[inline]
+    pub fn reverse_from(&self, floor: u32) {
+        if distance(floor, self.position()) < 2 {
+            return;
+        }
+        let _held = self.thieves.guard.hold();
+        let (tail, count) = (self.position(), self.len().min(distance(floor, self.position())).max(0) as u32);
+        for step in 0..count / 2 {
+            let [older, newer] =
+                [count - step, step + 1].map(|back| &self.slots[tail.wrapping_sub(back) as usize % SLOTS]);
+            // Relaxed: thieves read slots only under the guard.
+            let item = older.load(Relaxed);
+            older.store(newer.load(Relaxed), Relaxed);
+            newer.store(item, Relaxed);
+        }
+    }
+
     /// Offers up to half of the items to `take`, oldest first, until it refuses one. Gives way to another thief
     /// unless `insist`.
     pub fn steal(&self, insist: bool, mut take: impl FnMut(NonNull<T>) -> bool) {

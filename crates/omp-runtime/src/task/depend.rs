@@ -85,7 +85,7 @@ struct Entry {
 type Taken = Arc<Mutex<FxHashMap<u64, VecDeque<NodeRef>>>>;
 
 struct Exclusive {
-    addresses: Vec<u64>,
+    addresses: SmallVec<[u64; 2]>,
     taken: Taken,
 }
 
@@ -165,10 +165,13 @@ impl Table {
                 continue;
             }
             let entry = self.entries.entry(variable).or_insert_with(|| Entry {
-                kind,
+                kind: DependenceKind::Inout,
                 current: SmallVec::new(),
                 previous: SmallVec::new(),
             });
+            // Tasks that wait for nothing else lose nothing by excluding each other in order, which needs no lock.
+            let may_chain = dependences.len() == 1 && entry.kind != kind && !tool::wants_edges();
+            let kind = if kind == DependenceKind::Mutexinoutset && may_chain { DependenceKind::Inout } else { kind };
             if matches!(kind, DependenceKind::Out | DependenceKind::Inout) {
                 follow(&entry.current);
                 entry.current.clear();
@@ -186,8 +189,12 @@ impl Table {
             entry.kind = kind;
             entry.current.push(me);
             if kind == DependenceKind::Mutexinoutset {
-                let new =
-                    || Box::new(Exclusive { addresses: Vec::new(), taken: self.taken.get_or_insert_default().clone() });
+                let new = || {
+                    Box::new(Exclusive {
+                        addresses: SmallVec::new(),
+                        taken: self.taken.get_or_insert_default().clone(),
+                    })
+                };
                 node.exclusive.borrow_mut().get_or_insert_with(new).addresses.push(variable);
             }
         }

@@ -121,21 +121,31 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub(super) fn execute_with(&self, task: TaskRef, status: TaskStatus, tab: &mut Tab, run: impl FnOnce()) {
+    pub(super) fn execute_with(&self, task: TaskRef, status: TaskStatus, tab: &mut Tab, run: impl Fn()) {
         if !self.has_plain_tasks() || task.has(Flags::DETACHED) {
-            return self.execute_in_full(task, status, tab);
+            return self.execute_in_full(task, status, tab, &run);
         }
         if task.depth.get() > DEEP {
             self.replace_finished_ancestors(task);
         }
         self.begin(task);
         run();
+        self.order_children(task);
         self.return_from(task);
         self.complete(task, tab);
     }
 
+    /// The children that a task leaves behind run in the order of the serial program, as in libgomp. A search tries
+    /// its most promising branch first, and prunes far less in any other order.
+    #[inline(always)]
+    fn order_children(&self, task: TaskRef) {
+        if task.near.was_used() {
+            self.member().queue.reverse_from(task.floor.get());
+        }
+    }
+
     #[inline(never)]
-    fn execute_in_full(&self, task: TaskRef, status: TaskStatus, tab: &mut Tab) {
+    fn execute_in_full(&self, task: TaskRef, status: TaskStatus, tab: &mut Tab, run: &dyn Fn()) {
         if task.has(Flags::HAS_RUN) {
             // Its event has been fulfilled since.
             return self.complete(task, tab);
@@ -152,8 +162,9 @@ impl Thread {
         if cancelled.is_some() {
             self.run_rest(task)
         } else {
-            self.run_code(task)
+            run()
         }
+        self.order_children(task);
         self.end(task, tab);
         self.wait.set(outer_wait);
     }

@@ -109,7 +109,7 @@ impl Thread {
         let (mut foreign, mut is_all_foreign, useful) = (0, true, Cell::new(0));
         while let Some(task) = next {
             total.take_if(|total| !total.can_wait_for(task)).into_iter().for_each(|total| self.pay(total));
-            let is_timed = !task.is_home(self) && self.has_plain_tasks();
+            let is_timed = !task.is_home(self);
             self.execute_with(task, TaskStatus::Switch, &mut Some(&mut total), || {
                 let start = is_timed.then(rough_nanos);
                 self.run_code(task);

@@ -250,6 +250,7 @@ fn each_queued_task_runs_once() {
                 task.increment();
                 assert!(deque.push(task.into()));
             }
+            deque.reverse_from(0);
             std::iter::from_fn(|| deque.pop(None)).for_each(run);
         });
         assert_eq!(shared.1.each_ref().map(Data::get), [2; 3]);
