@@ -279,7 +279,7 @@ impl<'scope> Scope<'scope> {
     }
 }
 
-/// Runs two closures, side by side if a thread is free, and gives both results.
+/// Runs two closures, side by side if a thread is free, and gives both results. Neither may wait for the other.
 ///
 /// ```
 /// fn fibonacci(n: u64) -> u64 {
@@ -290,6 +290,9 @@ impl<'scope> Scope<'scope> {
 #[inline]
 pub fn join<A: Send, B: Send>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B + Send) -> (A, B) {
     in_team(|thread| {
+        if thread.has_spare_tasks() {
+            return (first(), second());
+        }
         let theirs = UnsafeCell::new(None);
         let slot = Disjoint(theirs.get());
         // SAFETY: `alongside` returns only when the task has finished, and only the task writes the slot.

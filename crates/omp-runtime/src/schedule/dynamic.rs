@@ -139,8 +139,7 @@ impl Thread {
     pub(super) fn claim_unopposed(&self) -> Option<u64> {
         let member = self.member();
         let (cursor, number) = (&member.cursor, member.cursor.next.get());
-        let is_plain =
-            cursor.mode.get() == Mode::Single && !cursor.is_elaborate.get() && cursor.pace.contended_at.get() == 0;
+        let is_plain = cursor.mode.get() == Mode::Single && cursor.pace.contended_at.get() == 0;
         if !is_plain || number.saturating_add(1) >= cursor.chunks.get() {
             return None;
         }
@@ -171,7 +170,7 @@ impl Thread {
         let now = if is_timed { rough_nanos() } else { pace.claimed_at.get() };
         let elapsed = now.wrapping_sub(pace.claimed_at.get()).saturating_sub(CLOCK_NANOS).max(last);
         // Relaxed: a hint.
-        let may_batch = is_timed && elapsed < aim * last && !cursor.is_elaborate.get() && !CANNOT_STEAL.load(Relaxed);
+        let may_batch = is_timed && elapsed < aim * last && !CANNOT_STEAL.load(Relaxed);
         let (by_time, unshared) = if may_batch {
             ((aim * last / elapsed).min(GROWTH * last), UNSHARED_NANOS * last / elapsed)
         } else {

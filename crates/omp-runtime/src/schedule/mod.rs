@@ -203,6 +203,9 @@ impl Thread {
     #[inline(always)]
     pub fn next_chunk_quickly(&self) -> Option<Range<u64>> {
         let (member, cursor) = (self.member(), &self.member().cursor);
+        if cursor.is_elaborate.get() {
+            return None;
+        }
         member
             .batch
             .take(cursor.filled_to.get())
@@ -214,12 +217,16 @@ impl Thread {
     fn fetch_elaborately(&self, site: CallSite) -> Option<Range<u64>> {
         let member = self.member();
         let construct = member.cursor.construct.get();
-        self.pass_turn(site);
-        let dealt = if member.doacross.is_open() { self.claim_doacross(|| self.deal()) } else { self.deal() };
-        let (number, iterations) = dealt?;
-        if construct == Construct::OrderedLoop {
-            member.cursor.order.expect(number, iterations.end - iterations.start, member.size());
-        }
+        let batched = member.batch.take(member.cursor.filled_to.get()).map(|ticket| member.cursor.whole_chunk(ticket));
+        let iterations = batched.or_else(|| {
+            self.pass_turn(site);
+            let dealt = if member.doacross.is_open() { self.claim_doacross(|| self.deal()) } else { self.deal() };
+            let (number, iterations) = dealt?;
+            if construct == Construct::OrderedLoop {
+                member.cursor.order.expect(number, iterations.end - iterations.start, member.size());
+            }
+            Some(iterations)
+        })?;
         if tool::wants_chunks() {
             tool::dispatch(
                 self,

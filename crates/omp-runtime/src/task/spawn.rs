@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// A producer with this many tasks in its queue runs the next one itself.
 const FULL_QUEUE: i32 = 256;
+const SPARE_TASKS: i32 = 6;
 /// A team of one runs tasks at once down to this depth, and queues them below it to spare the stack.
 pub(super) const DEEP: u32 = 64;
 
@@ -257,6 +258,12 @@ impl Thread {
 }
 
 impl Thread {
+    /// Whether this member has enough tasks on offer that one which need not be a task had better not be.
+    #[inline(always)]
+    pub(crate) fn has_spare_tasks(&self) -> bool {
+        self.has_plain_tasks() && (self.member().queue.len() >= SPARE_TASKS || self.member().size() == 1)
+    }
+
     /// Calls `start`, which starts tasks, then `work`, and then waits for those tasks and no others. Neither closure
     /// may unwind.
     #[inline(always)]
