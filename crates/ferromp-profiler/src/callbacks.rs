@@ -57,13 +57,16 @@ extern "C" fn implicit_task(endpoint: Endpoint, parallel: Option<&Data>, task: &
     record(|recorder| {
         recorder.last_work = None;
         // A primary thread has entered its region already, and a lone initial task has none.
-        match (endpoint, parallel.map_or(0, Data::get)) {
-            (Endpoint::Begin, _) if index == 0 => recorder.set_team_size(size),
-            (Endpoint::Begin, region) if size > 1 => {
+        match endpoint {
+            Endpoint::Begin if index == 0 => recorder.set_team_size(size),
+            Endpoint::Begin if size > 1 => {
                 task.set(1);
-                recorder.push(Key::new(Kind::Work, region, region, 0));
+                recorder.push(Key::default());
+                // Read last: it is a cache miss, which the clock would wait for and the program's code need not.
+                let region = parallel.map_or(0, Data::get);
+                *recorder.current() = Key::new(Kind::Work, region, region, 0);
             }
-            (Endpoint::End, _) if task.get() != 0 => _ = recorder.pop(),
+            Endpoint::End if task.get() != 0 => _ = recorder.pop(),
             _ => {}
         }
     });
@@ -86,6 +89,7 @@ extern "C" fn wait(kind: SyncKind, endpoint: Endpoint, _parallel: usize, _task: 
             let (barrier, work) = recorder.last_work.take().unwrap_or((Kind::Barrier, 0));
             recorder.push(Key::new(barrier, if code == 0 { recorder.region() } else { code }, recorder.region(), work));
         }
+        (_, SyncKind::BarrierImplicitParallel) => recorder.prolong(),
         _ => _ = recorder.pop(),
     });
 }

@@ -109,6 +109,11 @@ impl Recorder {
         self.switch(resumed)
     }
 
+    /// Lets the current activity last until the one below it ends, which saves reading the clock.
+    pub fn prolong(&mut self) {
+        self.suspended.pop();
+    }
+
     pub fn begin_region(&mut self, code: u64) {
         if self.current().kind() == Kind::Serial {
             self.current().code = code;
