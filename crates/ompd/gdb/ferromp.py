@@ -72,7 +72,7 @@ def read(_space: int, _thread: int, address: Any, size: int, buffer: int) -> Non
 
 
 CALLBACKS = (c_void_p * 11)(
-    *(ctypes.cast(function, c_void_p) for function in (allocate, free, None, type_sizes, look_up, read))
+    *(ctypes.cast(function, c_void_p) for function in (allocate, free, c_void_p(), type_sizes, look_up, read))
 )
 
 

@@ -3,23 +3,23 @@
 mod display;
 mod icvs;
 pub(crate) mod parse;
+pub mod process;
+mod source;
 #[cfg(test)]
 mod tests;
 
 pub use display::describe;
 pub use icvs::{Icvs, MAX_ACTIVE_LEVELS};
+pub(crate) use source::Source;
 
 use crate::affinity::{self, Machine};
 use crate::debug::ROOT;
 use crate::os::cpus::CpuSet;
 use crate::{memory, message, tool};
 use omp_sys::omp::ProcBind;
-use omp_sys::text::unwrapped;
-use parse::Parsed;
-use std::cell::RefCell;
 use std::path::Path;
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// The most threads in one team.
 pub const MAX_THREADS: u32 = 8192;
@@ -147,46 +147,6 @@ pub(crate) fn load(new_overrides: &[(String, String)]) {
     tool::update_modes();
     if let Some(verbose) = settings.display_env {
         message::to_stderr(&describe(settings, verbose, crate::Dialect::Llvm));
-    }
-}
-
-/// Where values come from, and what was wrong with them.
-pub(crate) struct Source<'a> {
-    lookup: &'a dyn Fn(&str) -> Option<String>,
-    complaints: RefCell<Vec<(&'static str, String)>>,
-}
-
-impl<'a> Source<'a> {
-    fn new(lookup: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Self { lookup, complaints: RefCell::default() }
-    }
-
-    /// The value as typed, unless it is unset or empty. `ferromp run` passes some with the prefix `FERROMP_`, and a name
-    /// with the suffix `_ALL` also applies to the host.
-    pub fn text(&self, name: &str) -> Option<String> {
-        let find = |name: &str| Some(unwrapped(&(self.lookup)(name)?).to_owned()).filter(|text| !text.is_empty());
-        find(name).or_else(|| find(&["FERROMP_", name].concat())).or_else(|| find(&[name, "_ALL"].concat()))
-    }
-
-    /// The value of a variable. One that is refused gets a complaint, and counts as unset.
-    pub fn read<T>(&self, name: &'static str, legal: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Option<T> {
-        let text = self.text(name)?;
-        parse(&text.to_ascii_lowercase()).inspect_err(|cause| self.complain(name, &text, cause, legal)).ok()
-    }
-
-    #[cold]
-    fn complain(&self, name: &'static str, text: &str, cause: &str, legal: &str) {
-        let complaint = format!("{name}={:?} is ignored: {cause}; use {legal}", parse::excerpt(text));
-        self.complaints.borrow_mut().push((name, complaint));
-    }
-
-    fn number(&self, name: &'static str, least: u64) -> Option<u32> {
-        let legal = if least == 0 { "a number from 0 to 2147483647" } else { "a number from 1 to 2147483647" };
-        self.read(name, legal, |text| parse::number(text, least..=INT_MAX)).map(|number| number as u32)
-    }
-
-    fn boolean(&self, name: &'static str) -> Option<bool> {
-        self.read(name, "true or false", parse::boolean)
     }
 }
 
@@ -333,44 +293,4 @@ fn read_stack_size(source: &Source) -> usize {
         // Who lifts the limit wants large stacks, where glibc would fall back to 2 MiB.
         if limit.rlim_cur == libc::RLIM_INFINITY { 64 << 20 } else { limit.rlim_cur.clamp(2 << 20, 1 << 30) }
     }) as usize
-}
-
-/// The settings that routines change for the whole process. All are relaxed: they guard no data.
-pub mod process {
-    use super::{Library, ROOT, Relaxed, THROTTLED_SPIN_MICROS};
-
-    macro_rules! variables {
-        ($($field:ident $setter:ident: $Type:ty),*) => {$(
-            pub fn $field() -> $Type {
-                ROOT.$field.load(Relaxed)
-            }
-
-            pub fn $setter(value: $Type) {
-                ROOT.$field.store(value, Relaxed);
-            }
-        )*};
-    }
-    variables!(teams set_teams: u32, teams_thread_limit set_teams_thread_limit: u32, stack_size set_stack_size: usize);
-
-    pub fn library() -> Library {
-        match (super::get().threads == [1], spin_micros()) {
-            (true, _) => Library::Serial,
-            (_, u32::MAX) => Library::Turnaround,
-            _ => Library::Throughput,
-        }
-    }
-
-    pub fn managed_threads() -> u32 {
-        ROOT.managed_threads.load(Relaxed)
-    }
-
-    /// `u32::MAX` stands for no end.
-    pub fn spin_micros() -> u32 {
-        ROOT.spin_micros.load(Relaxed)
-    }
-
-    pub fn set_spin_micros(micros: u32) {
-        ROOT.spin_micros.store(micros, Relaxed);
-        ROOT.throttled_spin_micros.store(micros.min(THROTTLED_SPIN_MICROS), Relaxed);
-    }
 }

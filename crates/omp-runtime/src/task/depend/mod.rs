@@ -3,14 +3,17 @@
 //! The table belongs to the parent, so it needs no lock. It also owns the graph's nodes and reuses them: a mention of
 //! a node carries the node's serial number, and one whose number is out of date stands for a task that has finished.
 
+mod backlog;
+mod exclusive;
+
 use super::{Dependence, DependenceKind, Flags, Task, TaskRef};
-use crate::os::clock;
 use crate::sync::guard::Guard;
 use crate::sync::successors::{Edge, Successors};
 use crate::team::channel;
 use crate::thread::Thread;
-use crate::wait::{Patience, Wait};
+use crate::wait::Wait;
 use crate::{CallSite, tool};
+use exclusive::{Exclusive, Taken};
 use ompt::{State, TaskStatus};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -19,16 +22,6 @@ use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
-
-/// For each member, the unfinished children above which their producer stops to run some.
-const SOFT_BACKLOG: u32 = 128;
-/// The unfinished children above which their producer waits, in a small team.
-const HARD_BACKLOG: u32 = 16_384;
-/// A backlog that has not shrunk for this long may be waiting for its producer, and is allowed to double.
-const STALL: Duration = Duration::from_secs(2);
-const STALL_WITH_EVENTS: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -79,14 +72,6 @@ struct Entry {
     kind: DependenceKind,
     current: SmallVec<[Mention; 2]>,
     previous: SmallVec<[Mention; 2]>,
-}
-
-/// The `mutexinoutset` addresses that are taken, each with the nodes that wait for it.
-type Taken = Arc<Mutex<FxHashMap<u64, VecDeque<NodeRef>>>>;
-
-struct Exclusive {
-    addresses: SmallVec<[u64; 2]>,
-    taken: Taken,
 }
 
 #[derive(Default)]
@@ -211,61 +196,6 @@ impl Table {
     }
 }
 
-impl NodeRef {
-    /// Takes all of the node's exclusive addresses, or queues it behind one that is taken.
-    #[cold]
-    fn take_exclusive(self) -> bool {
-        // A copy, because the node is another thread's once it is queued.
-        let Some((addresses, taken)) =
-            self.exclusive.borrow().as_ref().map(|it| (it.addresses.clone(), it.taken.clone()))
-        else {
-            return true;
-        };
-        let mut taken = taken.lock().unwrap_or_else(PoisonError::into_inner);
-        match addresses.iter().find(|address| taken.contains_key(address)) {
-            Some(&address) => taken.entry(address).or_default().push_back(self),
-            None => {
-                taken.extend(addresses.into_iter().map(|address| (address, VecDeque::new())));
-                return true;
-            }
-        }
-        false
-    }
-
-    /// Gives up the exclusive addresses, and gives the waiting nodes that now have all of theirs.
-    #[cold]
-    fn give_exclusive(self) -> Vec<NodeRef> {
-        let Some(exclusive) = self.exclusive.take() else { return Vec::new() };
-        let mut taken = exclusive.taken.lock().unwrap_or_else(PoisonError::into_inner);
-        let queues: Vec<_> = exclusive.addresses.iter().filter_map(|address| taken.remove_entry(address)).collect();
-        let mut ready = Vec::new();
-        for (address, mut queue) in queues {
-            while !taken.contains_key(&address)
-                && let Some(waiter) = queue.pop_front()
-            {
-                let wanted = waiter.exclusive.borrow().as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
-                match wanted.iter().find(|address| taken.contains_key(address)) {
-                    Some(&busy) => taken.entry(busy).or_default().push_back(waiter),
-                    None => {
-                        taken.extend(wanted.into_iter().map(|address| (address, VecDeque::new())));
-                        ready.push(waiter);
-                    }
-                }
-            }
-            if let Some(rest) = taken.get_mut(&address) {
-                queue.append(rest);
-                *rest = queue;
-            }
-        }
-        ready
-    }
-
-    #[inline]
-    fn has_exclusive(self) -> bool {
-        self.exclusive.borrow().is_some()
-    }
-}
-
 impl Task {
     #[inline]
     pub(super) fn has_table(&self) -> bool {
@@ -383,45 +313,5 @@ impl Thread {
             self.release_successors(stand_in);
         }
         self.free(stand_in);
-    }
-
-    /// Keeps a producer from running far ahead of its tasks.
-    #[inline]
-    pub(super) fn limit_backlog(&self, site: CallSite) {
-        let unchecked = &self.member().thief.unchecked;
-        unchecked.update(|count| (count + 1) % 32);
-        if unchecked.get() == 0 {
-            self.work_off_backlog(site);
-        }
-    }
-
-    #[inline(never)]
-    fn work_off_backlog(&self, site: CallSite) {
-        let (parent, team) = (self.task(), self.team());
-        let backlog = || parent.near.children(&parent.far);
-        let soft = SOFT_BACKLOG * team.size();
-        while backlog() > soft && self.run_one(parent, TaskStatus::Switch) {}
-
-        let hard = HARD_BACKLOG.max(2 * soft) << self.with_table(|table| table.doublings).min(10);
-        if backlog() <= hard {
-            return;
-        }
-        let why = Wait::on(parent.0.as_ptr(), State::WaitTaskwait, site);
-        let mut patience = Patience::new(self, &team.signal, channel::keyed(self.id) | channel::TASKS, why);
-        patience.longest_sleep = Some(STALL_WITH_EVENTS);
-        let mut last_change = (backlog(), clock::now());
-        while backlog() > hard - soft {
-            if backlog() != last_change.0 {
-                last_change = (backlog(), clock::now());
-            }
-            // Relaxed: a hint.
-            let stall = if team.overflow.unfulfilled.load(Relaxed) > 0 { STALL_WITH_EVENTS } else { STALL };
-            if self.help(Some(parent), &mut patience) {
-            } else if patience.has_lasted() && clock::now() - last_change.1 > stall {
-                return self.with_table(|table| table.doublings += 1);
-            } else {
-                patience.pause();
-            }
-        }
     }
 }
