@@ -57,6 +57,7 @@ pub struct Row {
     figures: BTreeMap<&'static str, f64>,
     /// The best peer's figure over ours.
     pub lead: f64,
+    floor: Option<f64>,
 }
 
 impl Row {
@@ -119,11 +120,19 @@ fn measure(
     samples.into_iter().filter_map(median).collect()
 }
 
+/// What two threads need at least for a row that forks and joins, or for one that only meets.
+fn floor(shell: &Shell, floors: &Path, row: &str) -> Option<f64> {
+    let kind = if row.starts_with("sync/parallel") { "sync/parallel" } else { "sync/barrier" };
+    cmd!(shell, "timeout 10 {floors} {kind}").quiet().read().ok()?.trim().parse().ok()
+}
+
 pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
     let folder = shell.create_dir("target/bench")?;
     let (peers, tool, mut rows) =
         (install_peers(shell, &folder.join("peers"))?, folder.join("empty_tool.so"), Vec::new());
     cmd!(shell, "gcc -O2 -shared -fPIC -I{dist}/include benches/programs/empty_tool.c -o {tool}").quiet().run()?;
+    let floors = folder.join("floors");
+    cmd!(shell, "gcc -O2 -pthread benches/programs/floors.c -o {floors}").quiet().run()?;
     for &(suite, builds) in SUITES.iter().filter(|suite| options.suites.iter().any(|name| name == suite.0)) {
         let _tool = shell.push_env("OMP_TOOL_LIBRARIES", if suite == "tool" { tool.as_path() } else { Path::new("") });
         let settings = [("OMP_CANCELLATION", "true"), ("OMP_MAX_TASK_PRIORITY", "3")];
@@ -161,12 +170,18 @@ pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
                     .keys()
                     .map(|name| figures.get(name).map_or(format!("{:>12}", "-"), |it| format!("{it:12.1}")))
                     .collect();
-                println!("{name:34}{cells}{}", best.map(|best| format!("{:8.2}x", best / ours)).unwrap_or_default());
+                let floor = name.starts_with("sync/").then(|| floor(shell, &floors, name)).flatten();
+                let lead = best.map(|best| format!("{:8.2}x", best / ours)).unwrap_or_default();
+                println!(
+                    "{name:34}{cells}{lead}{}",
+                    floor.map(|floor| format!("  floor {floor:.0}")).unwrap_or_default()
+                );
                 rows.extend(best.map(|best| Row {
                     suite,
                     name: name.into(),
                     compiler,
                     lead: best / ours,
+                    floor,
                     figures: figures.clone(),
                 }));
             }
