@@ -32,7 +32,7 @@ impl Options {
             let (folder, platform) =
                 (shell.current_dir().join("target/toolchain"), if arch == "x86_64" { "64" } else { arch });
             if !folder.exists() {
-                cmd!(shell, "micromamba create -q -y -p {folder} -c conda-forge gcc_linux-{platform} sysroot_linux-{platform}={OLDEST_GLIBC}").run()?;
+                cmd!(shell, "micromamba create -q -y -p {folder} -c conda-forge patchelf gcc_linux-{platform} sysroot_linux-{platform}={OLDEST_GLIBC}").run()?;
             }
             return Ok(("-portable".into(), format!("{}/bin/{arch}-conda-linux-gnu-gcc", folder.display())));
         }
@@ -98,6 +98,12 @@ pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
     ];
     for (name, source) in copies {
         replace(shell, &prefix.join(name), |new| Ok(shell.copy_file(source, new)?))?;
+    }
+    if options.portable {
+        // conda-forge's compiler points whatever it links at its own libraries.
+        let binaries = ["bin/ferromp", "lib/libomp.so", "lib/libompd.so", "lib/libferromp_profiler.so"]
+            .map(|name| prefix.join(name));
+        cmd!(shell, "target/toolchain/bin/patchelf --remove-rpath {binaries...}").quiet().run()?;
     }
     let texts = [
         ("include/omp.h", headers::omp_h()),

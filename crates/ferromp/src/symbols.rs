@@ -166,8 +166,10 @@ impl Module {
         let function = named.or_else(|| Some(addr2line::demangle_auto(symbol?.name().into(), None).into_owned()))?;
         Some(match frame.and_then(|frame| frame.location).and_then(|location| location.file.zip(location.line)) {
             Some((file, line)) => {
-                let suffix =
-                    ["._omp_fn.", " [clone ", ".omp_outlined"].iter().filter_map(|mark| function.find(mark)).min();
+                let suffix = ["._omp_fn.", " [clone ", ".omp_outlined", "..omp_par"]
+                    .iter()
+                    .filter_map(|mark| function.find(mark))
+                    .min();
                 let function = function[..suffix.filter(|&start| start > 0).unwrap_or(function.len())].into();
                 Place { file: Some(file.into()), line: Some(line), function, offset: None }
             }
