@@ -13,6 +13,9 @@ impl Thread {
         if !settings::get().cancellation {
             return false;
         }
+        if construct.intersects(CancelFlags::PARALLEL | CancelFlags::TASKGROUP) {
+            tool::expect_cancelled_tasks();
+        }
         if construct == CancelFlags::PARALLEL {
             self.cancel_region();
         } else if construct == CancelFlags::TASKGROUP {

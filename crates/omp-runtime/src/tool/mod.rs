@@ -26,8 +26,9 @@ pub(crate) const RUNTIME_NAME: &CStr =
     };
 
 const OBSERVED: u8 = 1;
-/// Cancellation is on, or throttling is off.
-const SPECIAL_TASKS: u8 = 2;
+const UNTHROTTLED: u8 = 2;
+/// Something has been cancelled, so from now on each task is checked before it runs.
+const CANCELLED: u8 = 4;
 
 /// Relaxed: set before any other thread starts, and a thread that is late to see it cleared finds no callbacks.
 static MODES: CachePadded<AtomicU8> = CachePadded::new(AtomicU8::new(0));
@@ -57,10 +58,15 @@ pub(crate) fn update_modes() {
     let settings = settings::get();
     ROOT.tool.store(ompt::is_active(), Relaxed);
     let is_observed = ompt::is_active() || settings.debug;
-    MODES.store(
-        u8::from(is_observed) * OBSERVED + u8::from(settings.cancellation || settings.queues_all_tasks) * SPECIAL_TASKS,
-        Relaxed,
-    );
+    let modes = u8::from(is_observed) * OBSERVED + u8::from(settings.queues_all_tasks) * UNTHROTTLED;
+    MODES.update(Relaxed, Relaxed, |old| old & CANCELLED | modes);
+}
+
+/// A thread that is late to see this runs a task that it could have discarded, as the standard allows.
+pub(crate) fn expect_cancelled_tasks() {
+    if MODES.load(Relaxed) & CANCELLED == 0 {
+        MODES.fetch_or(CANCELLED, Relaxed);
+    }
 }
 
 /// Finds and initializes a tool. Runs once, on the first thread to use OpenMP.
