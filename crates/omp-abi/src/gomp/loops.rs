@@ -464,7 +464,13 @@ unsafe extern "C" fn sections_start_any(
 
 /// Sections count from 1, and 0 says that none is left.
 extern "C" fn sections_next(site: Site) -> u32 {
-    Thread::current().next_chunk(site.into()).map_or(0, |chunk| chunk.end as u32)
+    let thread = Thread::current();
+    let section = thread.next_chunk(site.into());
+    if section.is_none() {
+        // A cancellation withdraws the sections that are left, and this is where a late member finds that out.
+        thread.cancellation_point(omp_sys::ompt::CancelFlags::SECTIONS, site.into());
+    }
+    section.map_or(0, |chunk| chunk.end as u32)
 }
 
 unsafe extern "C" fn parallel_sections(site: Site, function: usize, data: usize, threads: u32, count: u32, flags: u32) {
