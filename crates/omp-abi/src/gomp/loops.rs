@@ -67,9 +67,8 @@ export! {
     GOMP_loop_ull_ordered_static_next GOMP_loop_ull_ordered_dynamic_next GOMP_loop_ull_ordered_guided_next
     GOMP_loop_ull_ordered_runtime_next
         = next;
-    GOMP_loop_end GOMP_sections_end = end;
-    GOMP_loop_end_cancel = end_cancellable::<{ CancelFlags::LOOP.bits() }>;
-    GOMP_sections_end_cancel = end_cancellable::<{ CancelFlags::SECTIONS.bits() }>;
+    GOMP_loop_end GOMP_sections_end GOMP_sections_end_cancel = end;
+    GOMP_loop_end_cancel = end_cancellable;
     GOMP_loop_end_nowait GOMP_sections_end_nowait = end_nowait;
 
     GOMP_parallel_loop_static = parallel_loop::<STATIC>;
@@ -363,8 +362,8 @@ extern "C" fn end(site: Site) -> bool {
 }
 
 /// A member that got no more chunks because of a cancellation learns of it here.
-extern "C" fn end_cancellable<const CONSTRUCT: u32>(site: Site) -> bool {
-    Thread::current().cancellation_point(CancelFlags::from_bits_retain(CONSTRUCT), site.into());
+extern "C" fn end_cancellable(site: Site) -> bool {
+    Thread::current().cancellation_point(CancelFlags::LOOP, site.into());
     end(site)
 }
 
@@ -468,7 +467,7 @@ extern "C" fn sections_next(site: Site) -> u32 {
     let section = thread.next_chunk(site.into());
     if section.is_none() {
         // A cancellation withdraws the sections that are left, and this is where a late member finds that out.
-        thread.cancellation_point(omp_sys::ompt::CancelFlags::SECTIONS, site.into());
+        thread.cancellation_point(CancelFlags::SECTIONS, site.into());
     }
     section.map_or(0, |chunk| chunk.end as u32)
 }
