@@ -74,9 +74,10 @@ pub fn mean_lead<'a>(rows: impl IntoIterator<Item = &'a Row>) -> f64 {
 /// Gives each peer's folder, in which it has all the names that programs ask for.
 fn install_peers(shell: &Shell, folder: &Path) -> Result<BTreeMap<&'static str, PathBuf>> {
     let packages = folder.join("packages");
-    if !folder.join("intel").exists() {
-        cmd!(shell, "micromamba create -q -y -p {packages}/gcc -c conda-forge libgomp").run()?;
-        cmd!(shell, "micromamba create -q -y -p {packages}/llvm -c conda-forge llvm-openmp").run()?;
+    for (peer, package) in [("gcc", "libgomp"), ("llvm", "llvm-openmp")] {
+        if !folder.join(peer).exists() {
+            cmd!(shell, "micromamba create -q -y -p {packages}/{peer} -c conda-forge {package}").run()?;
+        }
     }
     if !folder.join("intel").exists() && cfg!(target_arch = "x86_64") {
         cmd!(shell, "python3 -m pip install -q --no-deps --ignore-installed --prefix {packages}/intel intel-openmp")

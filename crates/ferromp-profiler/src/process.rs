@@ -35,8 +35,8 @@ fn with<T>(action: impl FnOnce(&mut Process) -> io::Result<T>) -> Option<T> {
     }
     // SAFETY: set above, and never freed.
     let mut process = unsafe { &*CURRENT.load(Acquire) }.lock().unwrap_or_else(PoisonError::into_inner);
-    let path = process.path.clone();
-    action(&mut process).inspect_err(|error| eprintln!("ferromp: cannot record to {}: {error}", path.display())).ok()
+    let result = action(&mut process);
+    result.inspect_err(|error| eprintln!("ferromp: cannot record to {}: {error}", process.path.display())).ok()
 }
 
 impl Process {

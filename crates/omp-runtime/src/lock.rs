@@ -103,10 +103,8 @@ impl Thread {
         let attempt = || {
             !is_owner
                 && if wait {
-                    {
-                        self.acquire_silently(&lock.word, State::WaitLock, site);
-                        true
-                    }
+                    self.acquire_silently(&lock.word, State::WaitLock, site);
+                    true
                 } else {
                     lock.word.poll(self.id, true)
                 }

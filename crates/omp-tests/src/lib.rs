@@ -76,9 +76,15 @@ pub fn build(compiler: &str, name: &str, options: &[&str]) -> PathBuf {
     cell.get_or_init(make).clone()
 }
 
+/// The compiler options for our headers and for our library.
+pub fn against_our_prefix() -> [String; 2] {
+    [format!("-I{}", dist("include").display()), format!("-L{}", dist("lib").display())]
+}
+
 /// A tool or plugin, built against our headers.
-pub fn build_library(name: &str) -> PathBuf {
-    build("gcc", name, &["-shared", "-fPIC", "-fno-openmp", &format!("-I{}", dist("include").display())])
+pub fn build_library(compiler: &str, name: &str) -> PathBuf {
+    let [include, _] = against_our_prefix();
+    build(compiler, name, &["-shared", "-fPIC", "-fno-openmp", &include])
 }
 
 /// A command that is killed if it hangs, with no OpenMP settings from outside.

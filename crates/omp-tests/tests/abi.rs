@@ -60,10 +60,6 @@ fn the_newest_constructs_work() {
     }
 }
 
-fn against_our_prefix() -> [String; 2] {
-    [format!("-I{}", dist("include").display()), format!("-L{}", dist("lib").display())]
-}
-
 #[test]
 fn intels_atomic_calls_and_older_entry_points_work() {
     let [_, library] = against_our_prefix();

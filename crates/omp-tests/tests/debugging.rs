@@ -161,8 +161,8 @@ fn breakpoint_functions_are_passed_only_when_asked_for() {
 
 #[test]
 fn the_library_agrees_with_the_api_and_with_ompt_and_leaks_nothing() {
-    let options = [format!("-I{}", dist("include").display()), format!("-L{}", dist("lib").display()), "-lompd".into()];
+    let [include, library] = against_our_prefix();
     for compiler in compilers("c") {
-        on_ferromp(build(compiler, "debugging/own_debugger.c", &options.each_ref().map(String::as_str))).succeeds();
+        on_ferromp(build(compiler, "debugging/own_debugger.c", &[&include, &library, "-lompd"])).succeeds();
     }
 }

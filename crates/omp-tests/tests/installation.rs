@@ -102,11 +102,7 @@ fn the_corpus_passes_on_aarch64() {
     }
     xtask.args(["xtask", "dist", "--arch", "aarch64"]).current_dir(workspace()).succeeds();
     let library = workspace().join("target/dist-aarch64/lib");
-    let checker = build(
-        "aarch64-linux-gnu-gcc",
-        "tools/checker.c",
-        &["-shared", "-fPIC", "-fno-openmp", &format!("-I{}", dist("include").display())],
-    );
+    let checker = build_library("aarch64-linux-gnu-gcc", "tools/checker.c");
     let clang_options = ["--target=aarch64-linux-gnu", &format!("-L{}", library.display())];
     for name in programs_in("constructs").iter().filter(|name| name.ends_with(".c")) {
         for binary in [build("aarch64-linux-gnu-gcc", name, &[]), build("clang-22", name, &clang_options)] {

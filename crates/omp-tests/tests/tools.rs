@@ -14,7 +14,7 @@ fn counts(outcome: &Outcome) -> Vec<u64> {
 }
 
 fn over_the_corpus(sizes: &[&str], settings: &[(&str, &str)]) -> u64 {
-    let (checker, mut samples) = (build_library("tools/checker.c"), 0);
+    let (checker, mut samples) = (build_library("gcc", "tools/checker.c"), 0);
     for name in programs_in("constructs") {
         for (compiler, threads) in
             compilers(&name).into_iter().flat_map(|compiler| sizes.iter().map(move |size| (compiler, size)))
@@ -44,7 +44,7 @@ fn each_reduction_method_reports_its_barriers() {
         let mut command = construct(on_ferromp(build("clang-22", "constructs/reductions.c", &[])), "", "3");
         let outcome = command
             .env("KMP_FORCE_REDUCTION", method)
-            .env("OMP_TOOL_LIBRARIES", build_library("tools/checker.c"))
+            .env("OMP_TOOL_LIBRARIES", build_library("gcc", "tools/checker.c"))
             .succeeds();
         assert_eq!(counts(&outcome)[1], 101);
     }
@@ -52,7 +52,7 @@ fn each_reduction_method_reports_its_barriers() {
 
 #[test]
 fn a_tool_starts_once_and_ends_once() {
-    let options = [format!("-I{}", dist("include").display()), format!("-L{}", dist("lib").display()), "-w".into()];
+    let [include, library] = against_our_prefix();
     let cases = [
         ("OMP_TOOL", " Enabled ", "searches=1 starts=1 answer=42 regions=5 blocks=3 ends=1"),
         ("DECLINE", "1", "searches=1 starts=1 answer=-2 regions=0 blocks=0 ends=0"),
@@ -60,7 +60,7 @@ fn a_tool_starts_once_and_ends_once() {
     ];
     for compiler in compilers("c") {
         for (name, value, expected) in cases {
-            let binary = build(compiler, "tools/lifecycle.c", &options.each_ref().map(String::as_str));
+            let binary = build(compiler, "tools/lifecycle.c", &[&include, &library, "-w"]);
             assert_eq!(on_ferromp(binary).env(name, value).succeeds().stdout, expected, "{compiler}");
         }
     }
@@ -68,7 +68,7 @@ fn a_tool_starts_once_and_ends_once() {
 
 #[test]
 fn the_search_goes_through_the_list_and_is_logged() {
-    let checker = build_library("tools/checker.c");
+    let checker = build_library("gcc", "tools/checker.c");
     let mut command = on_ferromp(build("gcc", "constructs/barrier.c", &[]));
     let outcome = command
         .env("OMP_TOOL_LIBRARIES", format!("missing.so:libm.so.6:{}", checker.display()))
@@ -104,7 +104,7 @@ fn two_tools_run_at_once_through_llvms_multiplexer() {
     let mut command = on_ferromp(build("gcc", "constructs/reductions.c", &[]));
     let outcome = command
         .env("OMP_TOOL_LIBRARIES", first)
-        .env("SECOND_TOOL", build_library("../../../benches/programs/empty_tool.c"))
+        .env("SECOND_TOOL", build_library("gcc", "../../../benches/programs/empty_tool.c"))
         .env("EMPTY_TOOL_SPEAKS", "1")
         .succeeds();
     assert!(

@@ -100,10 +100,6 @@ impl<M: Memory> Runtime<M> {
         Ok(Self { memory, root, fields, index: RefCell::default() })
     }
 
-    pub fn memory(&self) -> &M {
-        &self.memory
-    }
-
     fn field(&self, record: u64, field: Field) -> Result<u64> {
         let Extent { offset, size } = self.fields[field as usize];
         integer(&self.memory, record.wrapping_add(offset.into()), size)

@@ -99,12 +99,13 @@ impl Thread {
         let member = self.member();
         let (cursor, counter) = (&member.cursor, &member.team.tickets.counter);
         let (base, chunks, contended_at) = (cursor.base.get(), cursor.chunks.get(), cursor.pace.contended_at.get());
-        let tiny = if cursor.mode.get() == Mode::Guided { TINY_GUIDED_NANOS } else { TINY_NANOS };
+        let is_guided = cursor.mode.get() == Mode::Guided;
+        let tiny = if is_guided { TINY_GUIDED_NANOS } else { TINY_NANOS };
         if contended_at != 0 {
             cursor.pace.was_tiny.set(rough_nanos_since(contended_at) < tiny);
         }
         // At a loop's start the last loop is the best guess. A wrong one costs a single short delay.
-        let is_guided_start = cursor.next.get() == 0 && tiny == TINY_GUIDED_NANOS;
+        let is_guided_start = is_guided && cursor.next.get() == 0;
         let mut is_tiny = cursor.pace.was_tiny.get() && (contended_at != 0 || is_guided_start);
         let (mut start, mut failures) = (cursor.next.get(), 0);
         let claimed = loop {
@@ -118,7 +119,7 @@ impl Thread {
             failures += 1;
             if start < chunks && (is_tiny || failures > 2) {
                 // The rival needs about this long for what is left, so it does not end up waiting for this thread.
-                let halvings = if tiny == TINY_GUIDED_NANOS { 4 * u64::from((chunks - start).ilog2()) } else { 1 };
+                let halvings = if is_guided { 4 * u64::from((chunks - start).ilog2()) } else { 1 };
                 let claims_left = (chunks - start) / count * halvings + 16;
                 stand_back(
                     if is_tiny { claims_left.saturating_mul(4) } else { 16 << failures.min(8) }

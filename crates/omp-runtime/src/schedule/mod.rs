@@ -191,34 +191,33 @@ impl Thread {
     /// The next iterations for this member. The member that gets the loop's last iteration gets none after it.
     #[inline]
     pub fn next_chunk(&self, site: CallSite) -> Option<Range<u64>> {
-        let (member, cursor) = (self.member(), &self.member().cursor);
-        if cursor.is_elaborate.get() {
+        if self.member().cursor.is_elaborate.get() {
             return self.fetch_elaborately(site);
         }
-        let batched = member.batch.take(cursor.filled_to.get()).map(|ticket| cursor.whole_chunk(ticket));
-        batched.or_else(|| self.deal().map(|dealt| dealt.1))
+        self.next_in_batch().or_else(|| self.deal().map(|dealt| dealt.1))
+    }
+
+    #[inline(always)]
+    fn next_in_batch(&self) -> Option<Range<u64>> {
+        let (member, cursor) = (self.member(), &self.member().cursor);
+        member.batch.take(cursor.filled_to.get()).map(|ticket| cursor.whole_chunk(ticket))
     }
 
     /// The short way to the next chunk. Where it gives none, `next_chunk` has the answer.
     #[inline(always)]
     pub fn next_chunk_quickly(&self) -> Option<Range<u64>> {
-        let (member, cursor) = (self.member(), &self.member().cursor);
+        let cursor = &self.member().cursor;
         if cursor.is_elaborate.get() {
             return None;
         }
-        member
-            .batch
-            .take(cursor.filled_to.get())
-            .or_else(|| self.claim_unopposed())
-            .map(|ticket| cursor.whole_chunk(ticket))
+        self.next_in_batch().or_else(|| self.claim_unopposed().map(|ticket| cursor.whole_chunk(ticket)))
     }
 
     #[inline(never)]
     fn fetch_elaborately(&self, site: CallSite) -> Option<Range<u64>> {
         let member = self.member();
         let construct = member.cursor.construct.get();
-        let batched = member.batch.take(member.cursor.filled_to.get()).map(|ticket| member.cursor.whole_chunk(ticket));
-        let iterations = batched.or_else(|| {
+        let iterations = self.next_in_batch().or_else(|| {
             self.pass_turn(site);
             let dealt = if member.doacross.is_open() { self.claim_doacross(|| self.deal()) } else { self.deal() };
             let (number, iterations) = dealt?;

@@ -2,7 +2,7 @@
 //! gives the cause when it refuses.
 
 use super::icvs::{STATIC_STEAL, TRAPEZOIDAL};
-use omp_sys::omp::ProcBind;
+use omp_sys::omp::{ProcBind, ScheduleKind};
 use omp_sys::text::unwrapped;
 use std::num::IntErrorKind;
 use std::ops::RangeInclusive;
@@ -65,10 +65,10 @@ pub fn schedule(text: &str) -> Parsed<(u32, u32, bool)> {
     let (modifier, rest) = text.split_once(':').unwrap_or(("nonmonotonic", text));
     let (kind, chunk) = rest.split_once(',').unwrap_or((rest, ""));
     let kinds = [
-        ("static", 1),
-        ("dynamic", 2),
-        ("guided", 3),
-        ("auto", 4),
+        ("static", ScheduleKind::Static as u32),
+        ("dynamic", ScheduleKind::Dynamic as u32),
+        ("guided", ScheduleKind::Guided as u32),
+        ("auto", ScheduleKind::Auto as u32),
         ("trapezoidal", TRAPEZOIDAL),
         ("static_steal", STATIC_STEAL),
     ];

@@ -57,11 +57,11 @@ impl Thread {
         let team = self.take_team(size);
         team.lead.counted.set(counted);
         if settings::get().has_lists_or_places || request.nested_threads > 0 {
-            team.publish(self.refined_region(team, request.bind, request.nested_threads, request.dialect));
+            let region = self.refined_region(team, request.bind, request.nested_threads, request.dialect);
+            self.fork_team(team, region, requested, site)
         } else {
-            team.publish(self.parallel_region(team, request.dialect));
+            self.fork_team(team, self.parallel_region(team, request.dialect), requested, site)
         }
-        Fork { thread: self, team, requested, site }
     }
 
     #[inline(always)]
@@ -106,9 +106,11 @@ impl Thread {
         team
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn fork_team(&self, team: &'static Team, region: Region, requested: u32, site: CallSite) -> Fork<'_> {
-        team.publish(region);
+        if team.size() == 1 || *team.region() != region {
+            team.region.set(region);
+        }
         Fork { thread: self, team, requested, site }
     }
 
@@ -259,15 +261,6 @@ impl Thread {
         Patience::new(self, &team.signal, channel::JOIN, Wait::NONE)
             .until(|| size == 1 || member.seat().have_joined(1)());
         team.lead.running.set(0);
-    }
-}
-
-impl Team {
-    #[inline(always)]
-    fn publish(&self, region: Region) {
-        if self.size() == 1 || *self.region() != region {
-            self.region.set(region);
-        }
     }
 }
 

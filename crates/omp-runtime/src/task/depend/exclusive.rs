@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// The `mutexinoutset` addresses that are taken, each with the nodes that wait for it.
-pub(super) type Taken = Arc<Mutex<FxHashMap<u64, VecDeque<NodeRef>>>>;
+type Waiters = FxHashMap<u64, VecDeque<NodeRef>>;
+pub(super) type Taken = Arc<Mutex<Waiters>>;
 
 pub(super) struct Exclusive {
     pub addresses: SmallVec<[u64; 2]>,
@@ -18,21 +19,19 @@ impl NodeRef {
     /// Takes all of the node's exclusive addresses, or queues it behind one that is taken.
     #[cold]
     pub(super) fn take_exclusive(self) -> bool {
+        let Some(taken) = self.exclusive.borrow().as_ref().map(|it| it.taken.clone()) else { return true };
+        self.take_or_queue(&mut taken.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn take_or_queue(self, taken: &mut Waiters) -> bool {
         // A copy, because the node is another thread's once it is queued.
-        let Some((addresses, taken)) =
-            self.exclusive.borrow().as_ref().map(|it| (it.addresses.clone(), it.taken.clone()))
-        else {
-            return true;
-        };
-        let mut taken = taken.lock().unwrap_or_else(PoisonError::into_inner);
-        match addresses.iter().find(|address| taken.contains_key(address)) {
-            Some(&address) => taken.entry(address).or_default().push_back(self),
-            None => {
-                taken.extend(addresses.into_iter().map(|address| (address, VecDeque::new())));
-                return true;
-            }
+        let wanted = self.exclusive.borrow().as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
+        if let Some(&busy) = wanted.iter().find(|address| taken.contains_key(address)) {
+            taken.entry(busy).or_default().push_back(self);
+            return false;
         }
-        false
+        taken.extend(wanted.into_iter().map(|address| (address, VecDeque::new())));
+        true
     }
 
     /// Gives up the exclusive addresses, and gives the waiting nodes that now have all of theirs.
@@ -46,13 +45,8 @@ impl NodeRef {
             while !taken.contains_key(&address)
                 && let Some(waiter) = queue.pop_front()
             {
-                let wanted = waiter.exclusive.borrow().as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
-                match wanted.iter().find(|address| taken.contains_key(address)) {
-                    Some(&busy) => taken.entry(busy).or_default().push_back(waiter),
-                    None => {
-                        taken.extend(wanted.into_iter().map(|address| (address, VecDeque::new())));
-                        ready.push(waiter);
-                    }
+                if waiter.take_or_queue(&mut taken) {
+                    ready.push(waiter);
                 }
             }
             if let Some(rest) = taken.get_mut(&address) {
