@@ -13,6 +13,8 @@ use std::ops::Range;
 
 /// The number of the runtime's one kind of lock; see `inquiry`.
 const LOCK_IMPLEMENTATION: u32 = 1;
+/// An exit frame is a frame pointer. libomp flags those as canonical frame addresses, and tools accept nothing else.
+pub(super) const EXIT_POSITION: FrameFlags = FrameFlags::CFA;
 
 impl CallSite {
     /// The user's address. Where the task's function ends in a jump to the runtime, the return address is the
@@ -28,7 +30,7 @@ impl Task {
         self.tool_data.set(0);
         self.frame.exit.set(0);
         self.frame.enter.set(0);
-        self.frame.exit_flags.set(FrameFlags::RUNTIME | FrameFlags::FRAMEPOINTER);
+        self.frame.exit_flags.set(FrameFlags::RUNTIME | EXIT_POSITION);
         self.frame.enter_flags.set(FrameFlags::RUNTIME | FrameFlags::CFA);
     }
 }

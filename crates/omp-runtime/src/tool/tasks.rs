@@ -59,9 +59,7 @@ pub(crate) fn begin_undeferred(thread: &Thread, task: TaskRef, site: CallSite, f
     let limit = Some(thread.task().frame.exit.get()).filter(|&exit| exit != 0).unwrap_or(site.frame + (1 << 16));
     let is_real = (site.frame..limit).contains(&frame_pointer);
     task.frame.exit.set(if is_real { frame_pointer } else { site.frame });
-    task.frame
-        .exit_flags
-        .set(FrameFlags::APPLICATION | if is_real { FrameFlags::FRAMEPOINTER } else { FrameFlags::STACKADDRESS });
+    task.frame.exit_flags.set(FrameFlags::APPLICATION | super::EXIT_POSITION);
     begin_task(thread, task, TaskStatus::Switch, None);
 }
 

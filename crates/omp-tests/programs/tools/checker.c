@@ -42,6 +42,8 @@ static ompt_frame_t *current_frame(ompt_data_t *task) {
   ompt_data_t *current;
   ompt_frame_t *frame;
   CHECK(get_task_info(0, NULL, &current, &frame, NULL, NULL) == 2 && current == task);
+  CHECK((frame->exit_frame_flags & ~ompt_frame_application) == ompt_frame_cfa);
+  CHECK((frame->enter_frame_flags & ~ompt_frame_application) == ompt_frame_cfa);
   return frame;
 }
 
