@@ -34,6 +34,8 @@ const TINY_GUIDED_NANOS: u64 = 150;
 const CLOCK_NANOS: u64 = 20;
 /// One chunk says little of the next ones, so batches grow by at most this factor.
 const GROWTH: u64 = 64;
+/// Reading the clock costs as much as a claim, so chunks that are not tiny are timed only this seldom.
+const CLASHES_FOR_A_TIMING: u32 = 32;
 const LONGEST_RETREAT_NANOS: u64 = 8_000;
 
 /// The kernel has refused the fence that stealing needs.
@@ -66,6 +68,8 @@ pub(super) struct Pace {
     contended_at: Cell<u64>,
     /// The last chunk that followed such a claim was tiny.
     was_tiny: Cell<bool>,
+    /// How often it may still meet a rival before it times a chunk again.
+    untimed_clashes: Cell<u32>,
     /// A guided chunk is what is left, divided by this.
     shares: Cell<u64>,
     /// Iterations to a ticket of a guided loop: its granule, or more if tickets would run out.
@@ -91,6 +95,7 @@ impl Thread {
         cursor.next.set(0);
         cursor.pace.claimed.set(0);
         cursor.pace.contended_at.set(0);
+        cursor.pace.untimed_clashes.set(0);
     }
 
     /// Claims as many tickets as `wanted` says for the number left, and gives them counted from the loop's first.
@@ -103,6 +108,7 @@ impl Thread {
         let tiny = if is_guided { TINY_GUIDED_NANOS } else { TINY_NANOS };
         if contended_at != 0 {
             cursor.pace.was_tiny.set(rough_nanos_since(contended_at) < tiny);
+            cursor.pace.untimed_clashes.set(if cursor.pace.was_tiny.get() { 0 } else { CLASHES_FOR_A_TIMING });
         }
         // At a loop's start the last loop is the best guess. A wrong one costs a single short delay.
         let is_guided_start = is_guided && cursor.next.get() == 0;
@@ -130,25 +136,34 @@ impl Thread {
         };
         cursor.next.set(claimed.as_ref().map_or(start, |claimed| claimed.end));
         if claimed.is_some() && cursor.mode.get() != Mode::Batched && (failures > 0 || contended_at != 0) {
-            cursor.pace.contended_at.set(if failures > 0 { rough_nanos() } else { 0 });
+            let is_due = failures > 0 && (is_guided || cursor.pace.untimed_clashes.get() == 0);
+            cursor.pace.contended_at.set(if is_due { rough_nanos() } else { 0 });
         }
         claimed
     }
 
-    /// Claims one chunk if no rival has been seen and it is not the last, which alone can be short.
+    /// Claims one chunk, unless it is the last, which alone can be short, or a rival calls for a look at the clock.
     #[inline(always)]
-    pub(super) fn claim_unopposed(&self) -> Option<u64> {
+    pub(super) fn claim_untimed(&self) -> Option<u64> {
         let member = self.member();
-        let (cursor, number) = (&member.cursor, member.cursor.next.get());
-        let is_plain = cursor.mode.get() == Mode::Single && cursor.pace.contended_at.get() == 0;
-        if !is_plain || number.saturating_add(1) >= cursor.chunks.get() {
+        let (cursor, pace) = (&member.cursor, &member.cursor.pace);
+        if cursor.mode.get() != Mode::Single || pace.contended_at.get() != 0 {
             return None;
         }
-        let ticket = cursor.base.get().wrapping_add(number);
-        // Relaxed: tickets carry no data.
-        member.team.tickets.counter.compare_exchange(ticket, ticket.wrapping_add(1), Relaxed, Relaxed).ok()?;
-        cursor.next.set(number + 1);
-        Some(ticket)
+        let mut number = cursor.next.get();
+        while number.saturating_add(1) < cursor.chunks.get() {
+            let ticket = cursor.base.get().wrapping_add(number);
+            // Relaxed: tickets carry no data.
+            match member.team.tickets.counter.compare_exchange(ticket, ticket.wrapping_add(1), Relaxed, Relaxed) {
+                Ok(_) => {
+                    cursor.next.set(number + 1);
+                    return Some(ticket);
+                }
+                Err(now) => number = now.wrapping_sub(cursor.base.get()),
+            }
+            pace.untimed_clashes.set(pace.untimed_clashes.get().checked_sub(1)?);
+        }
+        None
     }
 
     #[inline(never)]
@@ -273,9 +288,11 @@ impl Thread {
         Some(tickets.start.wrapping_sub(base)..tickets.end.wrapping_sub(base))
     }
 
-    /// Uses up the tickets of a cancelled loop, which all members may leave early.
+    /// Uses up the tickets of a cancelled loop, which all members may leave early, so that no mate waits for them.
     pub(crate) fn drain_loop(&self) {
-        if matches!(self.member().cursor.mode.get(), Mode::Single | Mode::Batched | Mode::Guided) {
+        let member = self.member();
+        if matches!(member.cursor.mode.get(), Mode::Single | Mode::Batched | Mode::Guided) {
+            member.cursor.drop_batch(&member.batch);
             self.claim(|left| left);
         }
     }

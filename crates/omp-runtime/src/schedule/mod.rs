@@ -175,8 +175,8 @@ impl Thread {
                 _ if construct == Construct::Sections => Work::Sections,
                 ScheduleKind::Static => Work::LoopStatic,
                 ScheduleKind::Dynamic => Work::LoopDynamic,
-                ScheduleKind::Guided => Work::LoopGuided,
-                ScheduleKind::Auto => Work::LoopOther,
+                ScheduleKind::Guided | ScheduleKind::Auto if mode == Mode::Blocks => Work::LoopStatic,
+                ScheduleKind::Guided | ScheduleKind::Auto => Work::LoopGuided,
             };
             tool::begin_work(self, work, space.count, site);
         }
@@ -210,7 +210,7 @@ impl Thread {
         if cursor.is_elaborate.get() {
             return None;
         }
-        self.next_in_batch().or_else(|| self.claim_unopposed().map(|ticket| cursor.whole_chunk(ticket)))
+        self.next_in_batch().or_else(|| self.claim_untimed().map(|ticket| cursor.whole_chunk(ticket)))
     }
 
     #[inline(never)]

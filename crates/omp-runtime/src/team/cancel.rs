@@ -48,6 +48,7 @@ impl Thread {
     pub fn cancellation_point(&self, construct: CancelFlags, site: CallSite) -> bool {
         let is_cancelled = settings::get().cancellation && self.is_cancelled(construct);
         if is_cancelled {
+            construct.contains(CancelFlags::LOOP).then(|| self.drain_loop());
             tool::cancel(self.task(), construct | CancelFlags::DETECTED, site);
         }
         is_cancelled
