@@ -39,7 +39,7 @@ impl Machine<'_> {
     }
 
     /// Cuts `cpus` along a level. Without the kernel's word, each processor is a core and all share the rest.
-    pub fn split(&self, cpus: &CpuSet, level: Level) -> Vec<CpuSet> {
+    fn split(&self, cpus: &CpuSet, level: Level) -> Vec<CpuSet> {
         let (mut rest, mut parts) = (cpus.clone(), Vec::new());
         while let Some(first) = rest.first() {
             let guess = || if level >= Level::Core { CpuSet::from_iter([first]) } else { rest.clone() };
@@ -53,10 +53,14 @@ impl Machine<'_> {
 
     /// All units of a level, neighbours next to each other.
     pub fn units(&self, level: Level) -> Vec<CpuSet> {
+        self.units_of(&self.cpus, level)
+    }
+
+    pub fn units_of(&self, cpus: &CpuSet, level: Level) -> Vec<CpuSet> {
         let outer = [Level::Socket, Level::Core].into_iter().filter(|&outer| outer < level && level >= Level::Core);
-        outer.chain([level]).fold(vec![self.cpus.clone()], |parts, level| {
-            parts.iter().flat_map(|part| self.split(part, level)).collect()
-        })
+        outer
+            .chain([level])
+            .fold(vec![cpus.clone()], |parts, level| parts.iter().flat_map(|part| self.split(part, level)).collect())
     }
 
     /// Each processor with its socket, its core in that socket and its thread in that core.

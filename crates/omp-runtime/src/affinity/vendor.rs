@@ -99,6 +99,7 @@ pub fn resets(affinity: &str) -> bool {
 
 /// The processors that a subset such as `1s,4c@2,1t` leaves.
 pub fn subset(text: &str, machine: &Machine) -> Parsed<CpuSet> {
+    let (is_absolute, text) = text.strip_prefix(':').map_or((false, text), |text| (true, text));
     let mut limits = parse::list(&text.replace('x', ","), |item| {
         let (item, skip) = item.split_once('@').unwrap_or((item, "0"));
         let (count, name) =
@@ -107,15 +108,18 @@ pub fn subset(text: &str, machine: &Machine) -> Parsed<CpuSet> {
             if matches!(count.trim(), "" | "*") { u64::MAX } else { parse::number(count, 1..=u32::MAX.into())? };
         Ok((unit(name)?, count as usize, parse::number(skip, 0..=u32::MAX.into())? as usize))
     })?;
-    // Cores are counted within each socket, and threads within each core, also where those are not named.
+    // Without the colon, cores are counted within each socket and threads within each core, named or not.
     for level in [Level::Socket, Level::Core] {
-        if limits.iter().all(|limit| limit.0 != level) && limits.iter().any(|limit| limit.0 >= Level::Core) {
+        if !is_absolute
+            && limits.iter().all(|limit| limit.0 != level)
+            && limits.iter().any(|limit| limit.0 >= Level::Core)
+        {
             limits.push((level, usize::MAX, 0));
         }
     }
     limits.sort();
     let parts = limits.iter().fold(vec![machine.cpus.clone()], |parts, &(level, count, skip)| {
-        parts.iter().flat_map(|part| machine.split(part, level).into_iter().skip(skip).take(count)).collect()
+        parts.iter().flat_map(|part| machine.units_of(part, level).into_iter().skip(skip).take(count)).collect()
     });
     Some(parts.iter().flat_map(CpuSet::iter).collect::<CpuSet>())
         .filter(|cpus| !cpus.is_empty())
