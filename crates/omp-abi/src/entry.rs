@@ -1,6 +1,6 @@
 //! Exported symbols, and how they learn their call site.
 //!
-//! Each symbol is a trampoline that puts its return address and stack pointer in the first two floating-point
+//! Each symbol that a tool may hear of is a trampoline that puts its return address and stack pointer in the first two floating-point
 //! registers and jumps to a Rust function. No entry point has floating-point parameters, so this works for any number
 //! of integer ones, variadic or not, and leaves no frame of its own.
 
@@ -67,6 +67,8 @@ impl Variadic {
 }
 
 impl Site {
+    pub const UNKNOWN: Self = Self { return_address: 0.0, stack: 0.0 };
+
     /// # Safety
     /// The call has an integer argument at `index`, which is at least 8.
     #[inline(always)]

@@ -130,7 +130,7 @@ impl Thread {
 
 #[inline(always)]
 pub fn acquire(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
-    if !Thread::known().is_some_and(|thread| !tool::is_observed() && lock.try_acquire(thread.id)) {
+    if !Thread::peek().is_some_and(|thread| !tool::is_observed() && lock.try_acquire(thread.id)) {
         Thread::acquire_in_full(lock, kind, hint, site);
     }
 }

@@ -18,6 +18,8 @@ const QUICK_POLLS: u32 = 48;
 /// and so keep their cores on a busy machine.
 const FIRST_YIELD_NANOS: u64 = 4_000;
 const LONGEST_SPIN_NANOS: u64 = 50_000;
+/// How long the primary thread of a crowded team waits for other cores at a join: a few switches of theirs.
+const LINGER_NANOS: u64 = 3_000;
 /// A yield that took longer than this let another thread run.
 const SWITCH_NANOS: u64 = 1_500;
 /// A yield that took longer than this gave a whole time slice away.
@@ -88,6 +90,8 @@ pub struct Patience<'a> {
     why: Wait,
     /// Ends each sleep after this long, for a caller that watches the time.
     pub longest_sleep: Option<Duration>,
+    /// In a crowd: the first yield lets all on this core finish, so a second would more likely lose a turn than help.
+    pub lingers: bool,
     polls_left: u32,
     slow: Option<Slow>,
 }
@@ -96,6 +100,7 @@ struct Slow {
     since: u64,
     outer: Wait,
     next_yield: u64,
+    lingers_since: Option<u64>,
     yields: u32,
     ticket: Option<Ticket>,
     has_slept: bool,
@@ -104,7 +109,16 @@ struct Slow {
 impl<'a> Patience<'a> {
     #[inline]
     pub fn new(thread: &'a Thread, signal: &'a Signal, channels: Channels, why: Wait) -> Self {
-        Self { thread, signal, channels, why, longest_sleep: None, polls_left: Self::quick_polls(thread), slow: None }
+        Self {
+            thread,
+            signal,
+            channels,
+            why,
+            longest_sleep: None,
+            lingers: false,
+            polls_left: Self::quick_polls(thread),
+            slow: None,
+        }
     }
 
     #[inline]
@@ -165,7 +179,15 @@ impl<'a> Patience<'a> {
         let (thread, now) = (self.thread, rough_nanos());
         let slow = self.slow.get_or_insert_with(|| {
             let outer = thread.wait.replace(self.why);
-            Slow { since: now, outer, next_yield: FIRST_YIELD_NANOS, yields: 0, ticket: None, has_slept: false }
+            Slow {
+                since: now,
+                outer,
+                lingers_since: None,
+                next_yield: FIRST_YIELD_NANOS,
+                yields: 0,
+                ticket: None,
+                has_slept: false,
+            }
         });
         if let Some(ticket) = slow.ticket.take() {
             let limit = self.longest_sleep.or((!slow.has_slept).then_some(FIRST_SLEEP));
@@ -185,6 +207,8 @@ impl<'a> Patience<'a> {
         let has_time = waited < budget || crowded && budget > 0 && slow.yields < 4;
         if has_time && waited < slow.next_yield && Self::quick_polls(thread) > 0 {
             self.polls_left = QUICK_POLLS;
+        } else if crowded && self.lingers && slow.yields == 1 {
+            self.lingers = now.wrapping_sub(*slow.lingers_since.get_or_insert(now)) < LINGER_NANOS;
         } else if has_time && (crowded || !thread.experience.is_wary(now)) {
             slow.yields += 1;
             slow.next_yield = waited + waited.clamp(FIRST_YIELD_NANOS, LONGEST_SPIN_NANOS);

@@ -146,3 +146,6 @@ c_constants! {
         omp_lock_hint_speculative = 8,
     }
 }
+
+/// `omp_invalid_device`, in our header and in gcc's.
+pub const INVALID_DEVICE: i32 = -4;

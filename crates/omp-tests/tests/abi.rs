@@ -61,11 +61,29 @@ fn the_newest_constructs_work() {
 }
 
 #[test]
+fn target_regions_of_gcc_16_behave_as_without_devices() {
+    let build = |compiler, name| {
+        build(&installed(&format!("bin/x86_64-conda-linux-gnu-{compiler}")), name, &["-Wl,--enable-new-dtags"])
+    };
+    on_ferromp(build("gfortran", "abi/newest.f90")).succeeds();
+    for (arguments, offload, expected) in [
+        (&["default", "device"][..], "default", "on the host"),
+        (&["default", "device"], "mandatory", "OMP_TARGET_OFFLOAD=mandatory, but there is no device"),
+        (&["invalid"], "default", "names omp_invalid_device"),
+    ] {
+        let Outcome { status, stdout, stderr } =
+            on_ferromp(build("gcc", "abi/newest.c")).args(arguments).env("OMP_TARGET_OFFLOAD", offload).outcome();
+        assert_eq!(status, Some((!stderr.is_empty()).into()));
+        assert!((stdout + &stderr).contains(expected), "{stderr}");
+    }
+}
+
+#[test]
 fn intels_atomic_calls_and_older_entry_points_work() {
     let [_, library] = against_our_prefix();
     on_ferromp(build("gcc", "abi/atomics.c", &[&library])).succeeds();
     let raw_calls = build("gcc", "abi/raw_calls.c", &[&library]);
-    on_ferromp(&raw_calls).succeeds();
+    on_ferromp(&raw_calls).env("OMP_NUM_THREADS", "5,2,2,2,2,6").succeeds();
     let Outcome { status, stderr, .. } = on_ferromp(&raw_calls).arg("openacc").outcome();
     assert_eq!(
         (status, &*stderr),

@@ -7,7 +7,7 @@ use crate::{gomp, kmpc};
 use omp_runtime::Dialect;
 use omp_runtime::task::Flags;
 use omp_runtime::thread::Thread;
-use omp_sys::omp::InteropResult;
+use omp_sys::omp::{INVALID_DEVICE, InteropProperty, InteropResult};
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
@@ -36,7 +36,7 @@ pub fn omp_set_default_device(_: Call, device: i32) {
 }
 
 pub(super) fn device_from_uid(call: Call, uid: &[u8]) -> i32 {
-    let invalid = if call.dialect == Dialect::Gnu { -4 } else { -2 };
+    let invalid = if call.dialect == Dialect::Gnu { INVALID_DEVICE } else { -2 };
     if uid == HOST_UID.to_bytes() { HOST } else { invalid }
 }
 
@@ -60,11 +60,11 @@ pub unsafe fn omp_target_free(_: Call, block: *mut u8, device: i32) {
 }
 
 pub fn omp_target_is_present(_: Call, address: *const u8, device: i32) -> i32 {
-    (address.is_null() || is_host(device)).into()
+    (!address.is_null() && is_host(device)).into()
 }
 
-pub fn omp_target_is_accessible(_: Call, _address: *const u8, _size: usize, device: i32) -> i32 {
-    is_host(device).into()
+pub fn omp_target_is_accessible(_: Call, address: *const u8, size: usize, device: i32) -> i32 {
+    (!address.is_null() && size > 0 && is_host(device)).into()
 }
 
 pub fn omp_get_mapped_ptr(_: Call, address: *const u8, device: i32) -> *mut u8 {
@@ -209,18 +209,16 @@ unsafe fn rectangular(
 
 // The host has no foreign runtime, so every interop object is `omp_interop_none`, which has no properties.
 
-unsafe fn report_empty(result: *mut i32) {
-    // SAFETY: the API's contract.
-    unsafe { result.as_mut() }.into_iter().for_each(|result| *result = InteropResult::Empty as i32);
-}
-
 pub fn omp_get_num_interop_properties(_: Call, _interop: usize) -> i32 {
     0
 }
 
-pub unsafe fn omp_get_interop_int(_: Call, _interop: usize, _property: i32, result: *mut i32) -> isize {
+pub unsafe fn omp_get_interop_int(_: Call, _interop: usize, property: i32, result: *mut i32) -> isize {
     // SAFETY: the API's contract.
-    unsafe { report_empty(result) };
+    if let Some(result) = unsafe { result.as_mut() } {
+        *result =
+            InteropProperty::from_raw(property).map_or(InteropResult::OutOfRange, |_| InteropResult::Empty) as i32;
+    }
     0
 }
 
@@ -235,7 +233,7 @@ pub unsafe fn omp_get_interop_str(call: Call, interop: usize, property: i32, res
 }
 
 pub fn omp_get_interop_name(_: Call, _interop: usize, property: i32) -> *const c_char {
-    let name = omp_sys::omp::InteropProperty::from_raw(property).map(|property| property.c_name());
+    let name = InteropProperty::from_raw(property).map(|property| property.c_name());
     name.map_or(ptr::null(), |name| name["omp_ipr_".len()..].as_ptr())
 }
 
@@ -244,5 +242,16 @@ pub fn omp_get_interop_type_desc(_: Call, _interop: usize, _property: i32) -> *c
 }
 
 pub fn omp_get_interop_rc_desc(_: Call, _interop: usize, result: i32) -> *const c_char {
-    InteropResult::from_raw(result).map_or(ptr::null(), |result| result.c_name()["omp_irc_".len()..].as_ptr())
+    let description = match InteropResult::from_raw(result) {
+        Some(InteropResult::NoValue) => c"the property has no value",
+        Some(InteropResult::Success) => c"the call succeeded",
+        Some(InteropResult::Empty) => c"the object is omp_interop_none",
+        Some(InteropResult::OutOfRange) => c"there is no such property",
+        Some(InteropResult::TypeInt) => c"the property is an integer",
+        Some(InteropResult::TypePtr) => c"the property is a pointer",
+        Some(InteropResult::TypeStr) => c"the property is a string",
+        // The host never gives this result.
+        Some(InteropResult::Other) | None => return ptr::null(),
+    };
+    description.as_ptr()
 }

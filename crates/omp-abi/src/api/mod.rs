@@ -29,6 +29,17 @@ mod routines {
 }
 
 macro_rules! entry_point {
+    // No event comes of a routine that takes at most a number, so it is spared the trampoline.
+    ($prefix:literal $suffix:literal $dialect:ident $read:ident, $name:ident($($argument:ident: Int)?) $(-> $Result:ident)?) => {
+        const _: () = {
+            #[allow(unused_unsafe, reason = "most of the routines are safe")]
+            #[unsafe(export_name = concat!($prefix, stringify!($name), $suffix))]
+            unsafe extern "C" fn entry($($argument: entry_point!(@type $read Int))?) $(-> <$Result as Kind>::Raw)? {
+                // SAFETY: the API's contract.
+                unsafe { routines::$name(Call { site: Site::UNKNOWN, dialect: Dialect::$dialect }, $(Int::$read($argument))?) }
+            }
+        };
+    };
     ($prefix:literal $suffix:literal $dialect:ident $read:ident, $name:ident($($argument:ident: $Kind:ident),*) $(-> $Result:ident)?) => {
         const _: () = {
             #[allow(unused_unsafe, reason = "most of the routines are safe")]

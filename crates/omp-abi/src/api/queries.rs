@@ -1,8 +1,8 @@
 //! Routines for threads, teams, tasks, time and the runtime as a whole.
 
 use super::{Call, IntOut, devices};
-use omp_runtime::os::clock;
 
+use omp_runtime::os::clock;
 use omp_runtime::settings::{self, Icvs, MAX_ACTIVE_LEVELS, process};
 use omp_runtime::task::{self, Flags, Glimpse};
 use omp_runtime::team::Member;
@@ -20,34 +20,34 @@ fn set(change: impl FnOnce(&mut Icvs)) {
     Thread::current().task().update_icvs(change);
 }
 
-/// Defines routines that take nothing and give an integer.
+/// Defines routines that give an integer and change nothing.
 macro_rules! queries {
-    ($($name:ident = |$thread:pat_param| $value:expr;)*) => {$(
-        #[inline]
-        pub fn $name(_: Call) -> i32 {
-            let $thread = Thread::current();
-            let value = $value;
-            value as i32
+    ($($name:ident $(($argument:ident))? = |$thread:pat_param| $value:expr;)*) => {$(
+        #[inline(always)]
+        pub fn $name(_: Call, $($argument: i32)?) -> i32 {
+            omp_runtime::task::Glimpse::ask(move |$thread| $value) as i32
         }
     )*};
 }
 pub(super) use queries;
 
 queries! {
-
+    omp_get_thread_num = |thread| thread.member().number();
+    omp_get_num_threads = |thread| thread.member().size();
     omp_get_max_threads = |thread| thread.task().icvs().threads;
-    omp_get_num_procs = |thread| thread.processors();
     omp_in_parallel = |thread| thread.team().active_level() > 0;
     omp_get_dynamic = |thread| thread.task().icvs().dynamic;
-    omp_get_nested = |thread| u32::from(icvs().max_active_levels) > thread.team().active_level().max(1);
+    omp_get_nested = |thread| u32::from(thread.task().icvs().max_active_levels) > thread.team().active_level().max(1);
     omp_get_cancellation = |thread| thread.settings().cancellation;
     omp_get_thread_limit = |thread| thread.task().icvs().thread_limit;
     omp_get_supported_active_levels = |_| MAX_ACTIVE_LEVELS;
     omp_get_max_active_levels = |thread| thread.task().icvs().max_active_levels;
     omp_get_level = |thread| thread.team().level();
     omp_get_active_level = |thread| thread.team().active_level();
-    omp_in_final = |thread| thread.task().has(Flags::FINAL);
-    omp_in_explicit_task = |thread| thread.task().has(Flags::EXPLICIT);
+    omp_get_ancestor_thread_num(level) = |thread| ancestor(thread, level).map_or(-1, |member| member.number() as i32);
+    omp_get_team_size(level) = |thread| ancestor(thread, level).map_or(-1, |member| member.size() as i32);
+    omp_in_final = |thread| thread.flags().contains(Flags::FINAL);
+    omp_in_explicit_task = |thread| thread.flags().contains(Flags::EXPLICIT);
     omp_get_max_task_priority = |thread| thread.settings().max_task_priority;
     omp_get_num_teams = |thread| thread.team().league().1;
     omp_get_team_num = |thread| thread.team().league().0;
@@ -57,18 +57,13 @@ queries! {
     omp_is_free_agent = |_| false;
 }
 
-/// Tasks of any grain ask these two, so they leave a bare task as it is.
 #[inline(always)]
-fn member() -> &'static Member {
-    Glimpse::get().map_or_else(|| Thread::current().member(), Glimpse::member)
+fn ancestor(thread: Glimpse, level: i32) -> Option<&'static Member> {
+    thread.member().ancestor(level as u32)
 }
 
-pub fn omp_get_thread_num(_: Call) -> i32 {
-    member().number() as i32
-}
-
-pub fn omp_get_num_threads(_: Call) -> i32 {
-    member().size() as i32
+pub fn omp_get_num_procs(_: Call) -> i32 {
+    Thread::current().processors() as i32
 }
 
 pub fn omp_ancestor_is_free_agent(call: Call, _level: i32) -> i32 {
@@ -111,14 +106,6 @@ pub unsafe fn omp_get_schedule(call: Call, code: *mut u32, chunk: IntOut) {
     }
 }
 
-pub fn omp_get_ancestor_thread_num(_: Call, level: i32) -> i32 {
-    Thread::current().member().ancestor(level as u32).map_or(-1, |member| member.number() as i32)
-}
-
-pub fn omp_get_team_size(_: Call, level: i32) -> i32 {
-    Thread::current().member().ancestor(level as u32).map_or(-1, |member| member.size() as i32)
-}
-
 pub unsafe fn omp_fulfill_event(_: Call, event: usize) {
     // SAFETY: the API's contract.
     unsafe { task::fulfill(event) }
@@ -136,7 +123,8 @@ pub fn omp_set_teams_thread_limit(call: Call, limit: i32) {
 }
 
 pub fn omp_pause_resource(call: Call, kind: i32, device: i32) -> i32 {
-    if devices::is_host(device) { omp_pause_resource_all(call, kind) } else { -1 }
+    // A tool does not belong to one device.
+    if devices::is_host(device) && kind != Pause::StopTool as i32 { omp_pause_resource_all(call, kind) } else { -1 }
 }
 
 pub fn omp_pause_resource_all(call: Call, kind: i32) -> i32 {

@@ -1,7 +1,7 @@
 //! Task reductions. gcc initializes and combines the copies itself; the runtime allocates and finds them.
 
 use crate::entry::{Flag, Site, items};
-use omp_runtime::task::{Copies, Reductions};
+use omp_runtime::task::{Copies, Glimpse, Reductions};
 use omp_runtime::thread::Thread;
 use omp_sys::ompt::SyncKind;
 use std::ptr::NonNull;
@@ -111,11 +111,10 @@ extern "C" fn unregister_workshare(site: Site, is_cancelled: Flag) {
 
 /// Replaces `count` addresses by this thread's copies, and appends the originals of the first `originals`.
 unsafe extern "C" fn remap(_: Site, count: usize, originals: usize, addresses: *mut usize) {
-    let thread = Thread::current();
     for index in 0..count {
         // SAFETY: gcc's contract: there is room for `count + originals`.
         unsafe {
-            let (copy, original) = thread.reduction_copy(*addresses.add(index));
+            let (copy, original) = Glimpse::ask(|thread| thread.reduction_copy(*addresses.add(index)));
             *addresses.add(index) = copy as usize;
             if index < originals {
                 *addresses.add(count + index) = original.unwrap_or_default();

@@ -82,13 +82,20 @@ unsafe extern "C" fn parallel_reductions(
     size
 }
 
-unsafe extern "C" fn teams(site: Site, function: usize, data: usize, teams: u32, thread_limit: u32) {
+unsafe extern "C" fn teams(
+    site: Site,
+    function: unsafe extern "C" fn(usize),
+    data: usize,
+    teams: u32,
+    thread_limit: u32,
+) {
+    let (thread, league) = (Thread::current(), League { teams, thread_limit, dialect: GNU });
     // SAFETY: gcc's contract.
-    Thread::current().teams(
-        League { teams, thread_limit, dialect: GNU },
-        &unsafe { body(function, data) },
-        site.into(),
-    );
+    unsafe {
+        if !thread.stand_in_for_teams(league, || function(data)) {
+            thread.teams(league, &body(function as usize, data), site.into());
+        }
+    }
 }
 
 extern "C" fn next_team(site: Site, fewest: u32, _most: u32, thread_limit: u32, is_first: Flag) -> bool {

@@ -7,6 +7,9 @@ use omp_runtime::settings::Offload;
 use omp_runtime::task::{Copies, Flags};
 use omp_runtime::thread::Thread;
 use omp_runtime::{CallSite, message};
+use omp_sys::omp::INVALID_DEVICE;
+use smallvec::SmallVec;
+use std::ptr::NonNull;
 
 export! {
     GOMP_target_ext = target;
@@ -26,6 +29,9 @@ export! {
 const NOWAIT: u32 = 1;
 /// The map kind of a variable that the region gets a copy of. The byte above it is the alignment's logarithm.
 const FIRSTPRIVATE: u16 = 12;
+/// Follows the data of a Fortran array. Its address is that of the descriptor's entry in the same list, and its size
+/// is the word of the descriptor that must point at the copy.
+const ATTACH: u16 = 0x50;
 /// The device numbers that stand for the default device, and for `if(false)`.
 const DEFAULT_DEVICE: i32 = -1;
 const HOST_FALLBACK: i32 = -2;
@@ -34,9 +40,9 @@ extern "C" fn check_device(_: Site, device: i32) {
     let thread = Thread::current();
     let device = if device == DEFAULT_DEVICE { thread.task().icvs().default_device } else { device };
     if thread.settings().offload == Offload::Mandatory && !(HOST_FALLBACK..=0).contains(&device) {
-        message::fatal(format_args!(
-            "OMP_TARGET_OFFLOAD=mandatory, but there is no device {device}: this runtime runs on the host only"
-        ));
+        message::fatal("OMP_TARGET_OFFLOAD=mandatory, but there is no device: this runtime runs on the host only");
+    } else if device == INVALID_DEVICE {
+        message::fatal("a target construct names omp_invalid_device");
     }
 }
 
@@ -65,12 +71,35 @@ unsafe fn thread_limit(mut list: *const isize) -> u32 {
     0
 }
 
+/// Points the addresses of `firstprivate` variables at copies, which live as long as the result.
+///
+/// # Safety
+/// The three lists are gcc's.
+unsafe fn copy_firstprivates(addresses: *mut *mut u8, sizes: &[usize], kinds: &[u16]) -> Vec<Copies> {
+    let mut copies = Vec::new();
+    for (index, &kind) in kinds.iter().enumerate().filter(|(_, kind)| *kind & 0xff == FIRSTPRIVATE) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let Some(original) = NonNull::new(*addresses.add(index)) else { continue };
+            let copy = Copies::new(sizes[index], 1 << (kind >> 8), 1);
+            copy.slot(0).copy_from_nonoverlapping(original.as_ptr(), sizes[index]);
+            *addresses.add(index) = copy.slot(0);
+            if kinds.get(index + 1).is_some_and(|next| next & 0xff == ATTACH) {
+                let descriptor = *(*addresses.add(index + 1)).cast::<*mut *mut u8>();
+                descriptor.add(sizes[index + 1]).write(copy.slot(0));
+            }
+            copies.push(copy);
+        }
+    }
+    copies
+}
+
 unsafe extern "C" fn target(
     site: Site,
     device: i32,
     function: usize,
     count: usize,
-    addresses: *const *mut u8,
+    addresses: *mut *mut u8,
     sizes: *const usize,
     kinds: *const u16,
     flags: u32,
@@ -80,16 +109,8 @@ unsafe extern "C" fn target(
     check_device(site, device);
     // SAFETY: gcc's contract.
     unsafe {
-        let (mut addresses, mut copies, limit) =
-            (items(addresses, count).to_vec(), Vec::new(), thread_limit(arguments));
-        for ((address, &size), &kind) in addresses.iter_mut().zip(items(sizes, count)).zip(items(kinds, count)) {
-            if kind & 0xff == FIRSTPRIVATE && !address.is_null() {
-                let copy = Copies::new(size, 1 << (kind >> 8), 1);
-                copy.slot(0).copy_from_nonoverlapping(*address, size);
-                *address = copy.slot(0);
-                copies.push(copy);
-            }
-        }
+        let copies = copy_firstprivates(addresses, items(sizes, count), items(kinds, count));
+        let (mut addresses, limit) = (SmallVec::<[_; 8]>::from_slice(items(addresses, count)), thread_limit(arguments));
         let site_in_task = CallSite { frame: 0, ..site.into() };
         tasks::start_closure(depend, task_flags(flags), site, move || {
             Thread::current().target(limit, &regions::body(function, addresses.as_mut_ptr() as usize), site_in_task);

@@ -5,7 +5,7 @@ use super::{GNU, loops};
 use crate::entry::{Flag, Site, items, out_of_line};
 use omp_runtime::CallSite;
 use omp_runtime::schedule::Space;
-use omp_runtime::task::{Dependence, DependenceKind, Flags, Glimpse, Grain, TaskRef};
+use omp_runtime::task::{Dependence, DependenceKind, Flags, Glimpse, Grain, TaskRef, Taskloop};
 use omp_runtime::thread::Thread;
 use smallvec::SmallVec;
 
@@ -240,7 +240,9 @@ pub unsafe fn start_closure(depend: *const usize, flags: Flags, site: Site, work
 }
 
 extern "C" fn taskyield(site: Site) {
-    Thread::current().taskyield(site.into());
+    if !Glimpse::get().is_some_and(Glimpse::skips_yield) {
+        out_of_line(move || Thread::current().taskyield(site.into()));
+    }
 }
 
 extern "C" fn taskgroup_start(site: Site) {
@@ -294,15 +296,19 @@ unsafe extern "C" fn taskloop<const SIGNED: bool>(
         unsafe { (*data.cast::<LoopHead>()).reductions.add_to_group(thread) };
     }
     let flags = clauses.flags();
-    thread.taskloop(space.count, grain, site, |iterations| {
-        // SAFETY: gcc's contract.
-        let (task, block) = unsafe { outline.instantiate(thread, flags) };
-        task.set_iterations(&iterations);
-        task.set_priority(priority);
-        // SAFETY: gcc's contract.
-        unsafe { (*block.cast::<LoopHead>()).bounds = space.bounds(iterations).into() };
-        thread.start_task(task, site);
-    });
+    // SAFETY: gcc's contract. A block without a copy function is plain bytes, so the model's stands in for it.
+    unsafe {
+        let model = copy.is_none().then(|| outline.instantiate(thread, flags));
+        let outline = Outline { data: model.map_or(data, |(_, block)| block), ..outline };
+        let model = model.map(|(task, _)| task).inspect(|model| model.set_priority(priority));
+        let plan = Taskloop { count: space.count, grain, model, is_plain_copy: model.is_some() };
+        thread.taskloop(plan, site, move |thread, iterations| {
+            let (task, block) = outline.instantiate(thread, flags);
+            task.set_priority(priority);
+            (*block.cast::<LoopHead>()).bounds = space.bounds(iterations).into();
+            task
+        });
+    }
     if has_group {
         thread.end_group(site);
     }

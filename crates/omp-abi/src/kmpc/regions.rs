@@ -1,10 +1,11 @@
 //! `parallel` and `teams`.
 
 use super::{Gtid, LLVM, Location};
-use crate::entry::{Site, Variadic, nothing, text};
+use crate::entry::{Site, Variadic, items, nothing, text};
+use omp_runtime::settings::{self, ThreadList};
 use omp_runtime::team::{Body, League, Request};
 use omp_runtime::thread::Thread;
-use omp_runtime::{settings, tool};
+use omp_runtime::tool;
 use omp_sys::omp::ProcBind;
 use omp_sys::ompt::Severity;
 
@@ -158,8 +159,8 @@ extern "C" fn push_threads_strict(
 
 unsafe extern "C" fn push_thread_list(_: Site, _: Location, _: Gtid, length: u32, list: *const i32) {
     // SAFETY: LLVM's contract.
-    let count = |level| unsafe { crate::entry::items(list, length) }.get(level).map_or(0, |&count| positive(count));
-    push(|request| Request { threads: count(0), nested_threads: count(1), ..request });
+    let mut counts = unsafe { items(list, length) }.iter().copied().map(positive);
+    push(|request| Request { threads: counts.next().unwrap_or(0), nested_threads: ThreadList::new(counts), ..request });
 }
 
 unsafe extern "C" fn push_thread_list_strict(

@@ -3,7 +3,7 @@
 use super::{Gtid, LLVM, Location};
 use crate::entry::{FramePointer, Site, copy_small, items, nothing};
 use omp_runtime::schedule::Space;
-use omp_runtime::task::{self, Dependence, DependenceKind, Flags, Grain, TaskRef};
+use omp_runtime::task::{self, Dependence, DependenceKind, Flags, Grain, TaskRef, Taskloop};
 use omp_runtime::thread::Thread;
 use omp_runtime::tool;
 use smallvec::SmallVec;
@@ -332,9 +332,10 @@ unsafe extern "C" fn taskloop_with_modifier(
         let model = finish(pattern);
         let distance = (*last).wrapping_sub(*first) as i64;
         let space = Space { first: *first, ..Space::inclusive(0, distance.into(), step.into()) };
-        let flags = if condition == 0 { Flags::UNDEFERRED } else { Flags::empty() };
-        thread.taskloop(space.count, grain, site, |iterations| {
-            let task = thread.new_task_like(model, flags);
+        (condition == 0).then(|| model.add_flags(Flags::UNDEFERRED));
+        let plan = Taskloop { count: space.count, grain, model: Some(model), is_plain_copy: duplicate.is_none() };
+        thread.taskloop(plan, site, move |thread, iterations| {
+            let task = thread.new_task_like(model);
             let (header, moved) =
                 (task.data().cast::<Header>(), |inside: *mut u8| task.data().offset(inside.offset_from(model.data())));
             copy_small(model.data(), task.data(), model.size());
@@ -344,10 +345,8 @@ unsafe extern "C" fn taskloop_with_modifier(
             moved(first.cast()).cast::<u64>().write(space.value(iterations.start));
             moved(last.cast()).cast::<u64>().write(space.value(iterations.end - 1));
             duplicate.inspect(|duplicate| duplicate(header, pattern, (iterations.end == space.count).into()));
-            task.set_iterations(&iterations);
-            thread.start_task(task, site);
+            task
         });
-        thread.discard_task(model);
     }
     (nogroup == 0).then(|| thread.end_group(site));
 }

@@ -4,6 +4,7 @@ pub mod call;
 pub mod cgroup;
 pub mod clock;
 pub mod cpus;
+pub mod float_mode;
 pub mod futex;
 pub mod tls;
 

@@ -7,16 +7,18 @@ pub mod process;
 mod source;
 #[cfg(test)]
 mod tests;
+mod thread_list;
 
 pub use display::describe;
 pub use icvs::{Icvs, MAX_ACTIVE_LEVELS};
 pub(crate) use source::Source;
+pub use thread_list::ThreadList;
 
 use crate::affinity::{self, Machine};
 use crate::debug::ROOT;
 use crate::os::cpus::CpuSet;
 use crate::{memory, message, tool};
-use omp_sys::omp::ProcBind;
+use omp_sys::omp::{INVALID_DEVICE, ProcBind};
 use std::path::Path;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -58,6 +60,7 @@ pub struct Settings {
     pub(crate) has_lists_or_places: bool,
     pub(crate) binds_or_displays: bool,
     pub(crate) unbinds: bool,
+    pub(crate) inherits_float_mode: bool,
     pub cancellation: bool,
     /// A producer never runs a task because too many are waiting.
     pub(crate) queues_all_tasks: bool,
@@ -171,9 +174,27 @@ impl Settings {
         });
         let threads = if library == Some(Library::Serial) { vec![1] } else { threads.unwrap_or_else(|| vec![cores]) };
 
+        let offload = source
+            .read("OMP_TARGET_OFFLOAD", "default, disabled or mandatory", |text| {
+                parse::word(
+                    text,
+                    &[
+                        ("default", Offload::Default),
+                        ("disabled", Offload::Disabled),
+                        ("mandatory", Offload::Mandatory),
+                    ],
+                )
+            })
+            .unwrap_or_default();
+        let default_device = if offload == Offload::Mandatory { INVALID_DEVICE } else { 0 };
+
         let mut icvs = Icvs {
-            thread_limit: source.number("OMP_THREAD_LIMIT", 1).unwrap_or(INT_MAX as u32),
-            default_device: source.number("OMP_DEFAULT_DEVICE", 0).unwrap_or(0) as i32,
+            thread_limit: ["OMP_THREAD_LIMIT", "KMP_DEVICE_THREAD_LIMIT", "KMP_ALL_THREADS"]
+                .into_iter()
+                .filter_map(|name| source.number(name, 1))
+                .min()
+                .unwrap_or(INT_MAX as u32),
+            default_device: source.number("OMP_DEFAULT_DEVICE", 0).map_or(default_device, |device| device as i32),
             dynamic: source.boolean("OMP_DYNAMIC").unwrap_or(false),
             bind: binds.first().map_or(0, |&bind| bind as u16),
             ..Icvs::default()
@@ -220,17 +241,7 @@ impl Settings {
             allocator: source
                 .read("OMP_ALLOCATOR", memory::SETTING_FORMS, memory::parse_setting)
                 .unwrap_or(memory::DEFAULT),
-            offload: (source.read("OMP_TARGET_OFFLOAD", "default, disabled or mandatory", |text| {
-                parse::word(
-                    text,
-                    &[
-                        ("default", Offload::Default),
-                        ("disabled", Offload::Disabled),
-                        ("mandatory", Offload::Mandatory),
-                    ],
-                )
-            }))
-            .unwrap_or_default(),
+            offload,
             stack_size: read_stack_size(source),
             throttled_spin_micros: spin_micros.min(THROTTLED_SPIN_MICROS),
             teams: source.number("OMP_NUM_TEAMS", 1).unwrap_or(0),
@@ -238,7 +249,10 @@ impl Settings {
             display_env: (source.read("OMP_DISPLAY_ENV", "true, false or verbose", |text| {
                 if text == "verbose" { Ok(Some(true)) } else { parse::boolean(text).map(|on| on.then_some(false)) }
             }))
-            .flatten(),
+            .flatten()
+            .or(source.boolean("KMP_SETTINGS").filter(|&is_on| is_on)),
+            // libomp does this on x86 only.
+            inherits_float_mode: source.boolean("KMP_INHERIT_FP_CONTROL").unwrap_or(cfg!(target_arch = "x86_64")),
             affinity_format: source.text("OMP_AFFINITY_FORMAT"),
             debug: source.read("OMP_DEBUG", "enabled or disabled", parse::boolean).unwrap_or(false),
             overrides: Vec::new(),
@@ -254,10 +268,14 @@ impl Settings {
         }
     }
 
-    /// Applies the entries that the lists of `OMP_NUM_THREADS` and `OMP_PROC_BIND` have for `level`.
-    pub(crate) fn descend(&self, icvs: &mut Icvs, level: u32) {
-        self.threads.get(level as usize).inspect(|&&count| icvs.set_threads(count));
-        self.binds.get(level as usize).inspect(|&&bind| icvs.bind = bind as u16);
+    /// The entry that the list of `OMP_NUM_THREADS` has for regions started at `level`.
+    pub(crate) fn threads_at(&self, level: u32) -> Option<u32> {
+        self.threads.get(level as usize).copied()
+    }
+
+    /// The same for `OMP_PROC_BIND`.
+    pub(crate) fn bind_at(&self, level: u32) -> Option<ProcBind> {
+        self.binds.get(level as usize).copied()
     }
 }
 

@@ -40,6 +40,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("OMP_TEAMS_THREAD_LIMIT", "2"),
     ("OMP_DEFAULT_DEVICE", "1"),
     ("OMP_TARGET_OFFLOAD", "disabled"),
+    ("OMP_ALLOCATOR", "omp_large_cap_mem_space"),
     ("OMP_DISPLAY_ENV", "verbose"),
     ("OMP_DISPLAY_AFFINITY", "true"),
     ("OMP_DEBUG", "enabled"),
@@ -54,6 +55,9 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("KMP_FORCE_REDUCTION", "tree"),
     ("KMP_TEAMS_PROC_BIND", "close"),
     ("KMP_ENABLE_TASK_THROTTLING", "false"),
+    ("KMP_INHERIT_FP_CONTROL", if cfg!(target_arch = "x86_64") { "false" } else { "true" }),
+    ("KMP_SETTINGS", "true"),
+    ("KMP_ALL_THREADS", "6"),
 ];
 
 const NO_SYSFS: &str = "/nonexistent";
@@ -137,6 +141,8 @@ fn places_follow_the_topology() {
         ("KMP_AFFINITY", "granularity=fine,scatter", "0 4 1 5 2 6 3 7 8 12 9 13 10 14 11 15"),
         ("KMP_AFFINITY", "granularity=fine,compact,1,0", "0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15"),
         ("KMP_HW_SUBSET", "2c@1,1t", "1-2,5-6"),
+        ("KMP_HW_SUBSET", ":2c@3", "3-4,11-12"),
+        ("KMP_HW_SUBSET", ":1s,3t@1", "1,8-9"),
     ] {
         let places: Vec<_> = read(root.path(), name, value).0.places.iter().map(CpuSet::to_string).collect();
         assert_eq!(places.join(" "), expected, "{name}={value}");

@@ -7,6 +7,7 @@ pub mod batch;
 pub mod counts;
 pub mod deque;
 pub mod lock_word;
+pub mod remainder;
 pub mod signal;
 pub mod successors;
 pub mod tree;

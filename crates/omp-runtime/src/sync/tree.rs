@@ -163,6 +163,14 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
         any
     }
 
+    /// For member 0: starts all other groups too, so that nobody waits for a group's first member to get a core.
+    /// That member still sends the same again, which changes nothing.
+    pub fn fork_for_others(&self, go: Go, message: &[usize]) {
+        for number in (FAN..self.size).step_by(FAN as usize) {
+            Seat::<_, FAN> { number, size: self.size, nodes: &self.nodes }.fork(go, message);
+        }
+    }
+
     /// Climbs while this member is the last of its group, and gives the group where it was not.
     #[inline]
     fn climb(&self, mut is_last: impl FnMut(&Node, u32, u32) -> bool) -> Option<(&'a Node, u32)> {

@@ -6,8 +6,12 @@
 
 use super::Flags;
 use crate::os::tls;
+
 use crate::thread::{BARE_MARK, Thread};
+use crate::tool;
 use std::ptr::NonNull;
+
+const YIELDS_FOR_A_TASK: u8 = 32;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -19,42 +23,74 @@ pub(crate) struct Bare {
     depth: u32,
 }
 
-/// The calling thread, whose current task may lack a record.
+/// The calling thread, whose current task may lack a record. [`Thread::task`] then gives the last task that has one,
+/// which has the same control variables and taskgroup, and must not be changed.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Glimpse(&'static Thread);
+
+impl std::ops::Deref for Glimpse {
+    type Target = Thread;
+
+    #[inline(always)]
+    fn deref(&self) -> &Thread {
+        self.0
+    }
+}
 
 impl Glimpse {
     /// None if the thread has not used OpenMP, or there is no quick way to its record.
     #[inline(always)]
     pub fn get() -> Option<Self> {
-        // SAFETY: without its mark the word is null or a record, which is never freed.
-        unsafe { ((tls::peek() & !BARE_MARK) as *const Thread).as_ref() }.map(Self)
+        Thread::peek().map(Self)
     }
 
+    /// Answers a question with no need of a record, or of a frame.
     #[inline(always)]
-    pub fn member(self) -> &'static crate::team::Member {
-        self.0.member()
+    pub fn ask<T>(question: impl FnOnce(Self) -> T) -> T {
+        #[cold]
+        #[inline(never)]
+        fn ask_slowly<T>(question: impl FnOnce(Glimpse) -> T) -> T {
+            question(Glimpse(Thread::current()))
+        }
+        match Self::get() {
+            Some(thread) => question(thread),
+            None => ask_slowly(question),
+        }
+    }
+
+    /// Those of the current task, bare or not.
+    #[inline(always)]
+    pub fn flags(self) -> Flags {
+        self.parent().0 | if self.is_bare() { Flags::EXPLICIT } else { Flags::empty() }
     }
 
     /// Whether the current task is bare, and so has no child to wait for.
     #[inline(always)]
     pub fn is_bare(self) -> bool {
-        self.0.bare.get().is_some()
+        self.bare.get().is_some()
+    }
+
+    /// For programs that expect a `taskyield` to cost nothing, as in libgomp. One in a few still runs a task, so that
+    /// a loop which polls for a task's result ends.
+    #[inline(always)]
+    pub fn skips_yield(self) -> bool {
+        self.yields.update(|count| (count + 1) % YIELDS_FOR_A_TASK);
+        self.yields.get() != 0 && !tool::is_observed()
     }
 
     /// The flags and the depth of the current task.
     #[inline(always)]
     fn parent(self) -> (Flags, u32) {
         // SAFETY: `run` keeps the pointer set only while its frame lives.
-        let bare = self.0.bare.get().map(|bare| unsafe { bare.as_ref() });
-        bare.map_or_else(|| (self.0.task().flags(), self.0.task().depth.get()), |bare| (bare.flags, bare.depth))
+        let bare = self.bare.get().map(|bare| unsafe { bare.as_ref() });
+        bare.map_or_else(|| (self.task().flags(), self.task().depth.get()), |bare| (bare.flags, bare.depth))
     }
 
     /// Whether a task without dependences is to be run by `run`.
     #[inline(always)]
     pub fn runs_bare(self, flags: Flags) -> bool {
-        self.0.has_plain_tasks() && (flags.contains(Flags::UNDEFERRED) || self.0.must_run_child_of(self.parent()))
+        self.has_plain_tasks() && (flags.contains(Flags::UNDEFERRED) || self.must_run_child_of(self.parent()))
     }
 
     /// Runs `function(argument)` as a task, at once and on the caller's own data.

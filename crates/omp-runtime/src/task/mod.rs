@@ -22,7 +22,7 @@ pub use ompt::{Dependence, DependenceKind};
 pub(crate) use overflow::Overflow;
 pub(crate) use schedule::{Queue, Thief};
 pub(crate) use slab::Slab;
-pub use taskloop::Grain;
+pub use taskloop::{Grain, Taskloop};
 
 use crate::settings::Icvs;
 use crate::sync::counts::{Far, Near};
@@ -71,6 +71,8 @@ bitflags::bitflags! {
         /// It has taken the place of a finished ancestor.
         const ADOPTED = 1 << 19;
         const HAS_ITERATIONS = 1 << 20;
+        /// It is the runtime's own, and stands for many tasks of a taskloop.
+        const SHARES_LOOP = 1 << 21;
     }
 }
 
@@ -238,7 +240,7 @@ impl Task {
 
     /// Tells tools which iterations of a taskloop it runs.
     #[inline]
-    pub fn set_iterations(&self, iterations: &std::ops::Range<u64>) {
+    fn set_iterations(&self, iterations: &std::ops::Range<u64>) {
         if crate::tool::wants_chunks() {
             self.iterations.set((iterations.start, iterations.end));
             self.add_flags(Flags::HAS_ITERATIONS);

@@ -4,7 +4,7 @@
 //! barrier any task of the same phase may run.
 
 use super::finish::Debt;
-use super::{Task, TaskRef};
+use super::{Flags, Task, TaskRef};
 use crate::CallSite;
 use crate::os::clock::{rough_nanos, rough_nanos_since};
 
@@ -25,6 +25,8 @@ pub(crate) type Queue = Deque<Task, 512, LOOT>;
 const VICTIMS: u32 = 8;
 /// Tasks shorter than this cost their producer more to hand over than to run.
 const TINY_NANOS: u64 = 70;
+/// The same for half of a taskloop, whose owner then waits for the thief.
+const TINY_SHARE_NANOS: u64 = 1_000;
 /// A longer time for each task is not a matter of cache misses.
 const SLOWEST_HANDOVER_NANOS: u64 = 800;
 const SHORTEST_RETREAT_NANOS: u64 = 500;
@@ -71,6 +73,7 @@ impl Thread {
         mut is_done: impl FnMut(bool) -> bool,
     ) {
         let mut patience = Patience::new(self, &self.team().signal, wake | channel::TASKS, why);
+        patience.lingers = wake == channel::JOIN && self.member().size() > 2;
         while !is_done(patience.has_lasted()) {
             if !self.help(limit, &mut patience) {
                 patience.pause();
@@ -106,10 +109,13 @@ impl Thread {
     fn run_until_dry(&self, task: TaskRef) {
         let (thief, started_at) = (&self.member().thief, rough_nanos());
         let (mut next, mut total) = (Some(task), None::<Debt>);
-        let (mut foreign, mut is_all_foreign, useful) = (0, true, Cell::new(0));
+        let (mut foreign, mut is_all_foreign, useful, mut worthwhile) = (0, true, Cell::new(0), 0);
         while let Some(task) = next {
             total.take_if(|total| !total.can_wait_for(task)).into_iter().for_each(|total| self.pay(total));
             let is_timed = !task.is_home(self);
+            if is_timed {
+                worthwhile += if task.has(Flags::SHARES_LOOP) { TINY_SHARE_NANOS } else { TINY_NANOS };
+            }
             self.execute_with(task, TaskStatus::Switch, &mut Some(&mut total), || {
                 let start = is_timed.then(rough_nanos);
                 self.run_code(task);
@@ -123,7 +129,7 @@ impl Thread {
         // What this thread lost to fetching the tasks, their producer loses to getting the records back.
         let is_poor =
             is_all_foreign && 2 * useful.get() < rough_nanos_since(started_at).min(foreign * SLOWEST_HANDOVER_NANOS);
-        if useful.get() < foreign * TINY_NANOS || is_poor {
+        if useful.get() < worthwhile || is_poor {
             thief.retreat(thief.patience.get() * 2);
             thief.patience.set(thief.retreat.get());
         } else if foreign > 0 {

@@ -84,9 +84,9 @@ impl Thread {
     /// # Safety
     /// As for `new_task`.
     #[inline(always)]
-    pub unsafe fn new_task_like(&self, model: TaskRef, flags: Flags) -> TaskRef {
+    pub unsafe fn new_task_like(&self, model: TaskRef) -> TaskRef {
         // SAFETY: the caller's contract.
-        let task = unsafe { self.new_task(model.function(), model.size(), model.flags() | flags) };
+        let task = unsafe { self.new_task(model.function(), model.size(), model.flags()) };
         task.destructor.set(model.destructor.get());
         task.priority.set(model.priority.get());
         task.header.set(model.header.get());
@@ -94,14 +94,14 @@ impl Thread {
     }
 
     /// Takes back a task that was never started, and destroys its private data.
-    pub fn discard_task(&self, task: TaskRef) {
+    pub(super) fn discard_task(&self, task: TaskRef) {
         self.run_rest(task);
         self.free(task);
     }
 
     /// Whether a task without dependences would run before `start_task` returns.
     #[inline(always)]
-    fn runs_at_once(&self, flags: Flags) -> bool {
+    pub(super) fn runs_at_once(&self, flags: Flags) -> bool {
         flags.contains(Flags::UNDEFERRED) || self.must_run_child_of((self.task().flags(), self.task().depth.get()))
     }
 

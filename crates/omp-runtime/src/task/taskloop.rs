@@ -1,9 +1,19 @@
 //! Cutting a loop into tasks.
+//!
+//! A long loop's tasks are made by the threads that run them. A thread works through its share from the front, and
+//! leaves one task in its queue that stands for the rest: whoever runs that takes half. So no thread makes tasks for
+//! all the others, and an idle one can always reach any that has not started.
 
+use super::{Flags, TaskRef};
 use crate::schedule::{block, chunk};
+use crate::sync::remainder::Remainder;
 use crate::thread::Thread;
 use crate::{CallSite, Dialect, tool};
+use crossbeam_utils::CachePadded;
 use std::ops::Range;
+
+/// The numbers of tasks that are worth sharing out as ranges.
+const SHARED: Range<u64> = 9..u32::MAX as u64;
 
 /// The clause that sizes a taskloop's tasks.
 #[derive(Clone, Copy, Debug)]
@@ -16,26 +26,96 @@ pub enum Grain {
     Exactly(u64),
 }
 
-impl Thread {
-    /// Calls `start` with the iterations of each task of a loop of `count`.
+#[derive(Clone, Copy, Debug)]
+pub struct Taskloop {
+    pub count: u64,
+    pub grain: Grain,
+    /// A task that is never started, from which the others are copied. The loop discards it.
+    pub model: Option<TaskRef>,
+    /// Making a task runs none of the program's code, and reads nothing but the model.
+    pub is_plain_copy: bool,
+}
+
+impl Taskloop {
     #[inline]
-    pub fn taskloop(&self, count: u64, grain: Grain, site: CallSite, mut start: impl FnMut(Range<u64>)) {
-        let size = u64::from(self.member().size());
-        let tasks = match grain {
-            Grain::Default(Dialect::Gnu) => size,
-            Grain::Default(Dialect::Llvm) => 10 * size,
+    fn tasks(&self, members: u64) -> u64 {
+        let tasks = match self.grain {
+            Grain::Default(Dialect::Gnu) => members,
+            Grain::Default(Dialect::Llvm) => 10 * members,
             Grain::Tasks(tasks) => tasks,
-            Grain::AtLeast(length) => count / length.max(1),
-            Grain::Exactly(length) => count.div_ceil(length.max(1)),
+            Grain::AtLeast(length) => self.count / length.max(1),
+            Grain::Exactly(length) => self.count.div_ceil(length.max(1)),
         };
-        let tasks = tasks.max(1).min(count);
-        let _work = tool::is_observed().then(|| tool::taskloop(self, count, site));
-        for number in 0..tasks {
-            start(match grain {
-                Grain::Exactly(length) => chunk(count, number, length.max(1)),
-                _ if tasks == count => number..number + 1,
-                _ => block(count, number, tasks),
-            });
+        tasks.max(1).min(self.count)
+    }
+
+    #[inline(always)]
+    fn iterations(&self, number: u64, tasks: u64) -> Range<u64> {
+        match self.grain {
+            Grain::Exactly(length) => chunk(self.count, number, length.max(1)),
+            _ if tasks == self.count => number..number + 1,
+            _ => block(self.count, number, tasks),
         }
+    }
+}
+
+impl Thread {
+    /// Starts the tasks of a loop. `make` gives the one for some iterations, as a child of a thread's current task.
+    ///
+    /// # Safety
+    /// If the tasks are plain copies, any member may call `make` for as long as the model lives.
+    #[inline(always)]
+    pub unsafe fn taskloop(&self, plan: Taskloop, site: CallSite, make: impl Fn(&Thread, Range<u64>) -> TaskRef) {
+        let tasks = plan.tasks(self.member().size().into());
+        let may_wait = |model: &TaskRef| !model.has(Flags::HAS_PRIORITY) && !self.runs_at_once(model.flags());
+        let is_shared = plan.is_plain_copy && SHARED.contains(&tasks) && self.has_plain_tasks();
+        if let Some(model) = plan.model.filter(|model| is_shared && may_wait(model)) {
+            let run = move |thread: &Thread, number: u32| {
+                let task = make(thread, plan.iterations(number.into(), tasks));
+                task.add_flags(Flags::UNDEFERRED);
+                thread.start_task(task, CallSite::NONE);
+            };
+            let run_all = move || {
+                let thread = Thread::current();
+                thread.run_share(0..tasks as u32, &run);
+                thread.discard_task(model);
+            };
+            // SAFETY: the caller's contract.
+            return self.start_task(unsafe { self.new_closure_task(run_all, Flags::SHARES_LOOP) }, site);
+        }
+        let _work = tool::is_observed().then(|| tool::taskloop(self, plan.count, site));
+        for iterations in (0..tasks).map(|number| plan.iterations(number, tasks)) {
+            let task = make(self, iterations.clone());
+            task.set_iterations(&iterations);
+            self.start_task(task, site);
+        }
+        plan.model.inspect(|&model| self.discard_task(model));
+    }
+
+    /// Returns when all of `numbers` have run, here or elsewhere.
+    fn run_share(&self, numbers: Range<u32>, run: &impl Fn(&Thread, u32)) {
+        let rest = CachePadded::new(Remainder::new(numbers.start + 1..numbers.end));
+        if numbers.len() > 1 {
+            self.offer_half(&rest, run);
+        }
+        let mut next = Some(numbers.start);
+        while let Some(number) = next {
+            run(self, number);
+            next = rest.take();
+        }
+        self.taskwait(CallSite::NONE);
+    }
+
+    /// The current task must wait for its children before `rest` or `run` ends.
+    fn offer_half(&self, rest: &Remainder, run: &impl Fn(&Thread, u32)) {
+        let take_half = move || {
+            let (Some((half, has_more)), thread) = (rest.split(), Thread::current()) else { return };
+            if has_more {
+                thread.offer_half(rest, run);
+            }
+            thread.run_share(half, run);
+        };
+        // SAFETY: the contract of `taskloop`. Both callers wait, in `run_share`.
+        self.start_task(unsafe { self.new_closure_task(take_half, Flags::SHARES_LOOP) }, CallSite::NONE);
     }
 }

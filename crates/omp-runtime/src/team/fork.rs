@@ -1,13 +1,14 @@
 //! Starting and ending regions.
 
-use super::{Body, Kind, Member, Region, Team, channel};
+use super::{Body, FAN, Kind, Member, Region, Team, channel};
 use crate::debug::ROOT;
 use crate::message::Once;
-use crate::settings::{self, Icvs, MAX_THREADS};
+use crate::os::float_mode::FloatMode;
+use crate::settings::{self, Icvs, MAX_THREADS, ThreadList};
 use crate::sync::tree::Go;
 use crate::task::Flags;
 use crate::thread::Thread;
-use crate::wait::{Patience, Wait, awake_workers};
+use crate::wait::{Patience, Wait, awake_workers, is_crowded};
 use crate::{CallSite, Dialect, tool};
 use omp_sys::omp::ProcBind;
 use ompt::{ParallelFlags, State};
@@ -17,8 +18,8 @@ use std::sync::atomic::Ordering::Relaxed;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request {
     pub threads: u32,
-    /// The second number of a `num_threads` list.
-    pub nested_threads: u32,
+    /// What follows the first number of a `num_threads` list.
+    pub nested_threads: Option<&'static ThreadList>,
     pub teams: u32,
     pub thread_limit: u32,
     /// With the `strict` modifier, what it means to get fewer threads, and the address of a C string that says so.
@@ -56,11 +57,11 @@ impl Thread {
         }
         let team = self.take_team(size);
         team.lead.counted.set(counted);
-        if settings::get().has_lists_or_places || request.nested_threads > 0 {
+        if settings::get().has_lists_or_places || request.nested_threads.is_some() || outer.thread_list.is_some() {
             let region = self.refined_region(team, request.bind, request.nested_threads, request.dialect);
-            self.fork_team(team, region, requested, site)
+            self.fork_team(team, || region, requested, site)
         } else {
-            self.fork_team(team, self.parallel_region(team, request.dialect), requested, site)
+            self.fork_team(team, || self.parallel_region(team, request.dialect), requested, site)
         }
     }
 
@@ -71,12 +72,24 @@ impl Thread {
     }
 
     #[cold]
-    fn refined_region(&self, team: &Team, bind: Option<ProcBind>, nested_threads: u32, dialect: Dialect) -> Region {
-        let mut region = self.parallel_region(team, dialect);
+    fn refined_region(
+        &self,
+        team: &Team,
+        bind: Option<ProcBind>,
+        nested_threads: Option<&'static ThreadList>,
+        dialect: Dialect,
+    ) -> Region {
+        let (mut region, settings) = (self.parallel_region(team, dialect), settings::get());
         region.placement = self.placement_for(bind.unwrap_or(region.icvs.bind()), dialect);
-        settings::get().descend(&mut region.icvs, region.level);
-        if nested_threads > 0 {
-            region.icvs.set_threads(nested_threads);
+        if let Some(bind) = settings.bind_at(region.level) {
+            region.icvs.bind = bind as u16;
+        }
+        // A clause's list takes the place of the environment's, also at the levels beyond its end.
+        if let Some(list) = nested_threads.or(region.thread_list.and_then(|list| list.rest)) {
+            region.thread_list = Some(list);
+            region.icvs.set_threads(list.count);
+        } else if let (None, Some(count)) = (region.thread_list, settings.threads_at(region.level)) {
+            region.icvs.set_threads(count);
         }
         region
     }
@@ -91,6 +104,7 @@ impl Thread {
             depth: task.depth.get() + 1,
             kind,
             dialect,
+            float_mode: None,
             observed: tool::is_observed(),
             ..*member.team.region()
         }
@@ -107,9 +121,23 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub(super) fn fork_team(&self, team: &'static Team, region: Region, requested: u32, site: CallSite) -> Fork<'_> {
-        if team.size() == 1 || *team.region() != region {
-            team.region.set(region);
+    pub(super) fn fork_team(
+        &self,
+        team: &'static Team,
+        region: impl Fn() -> Region,
+        requested: u32,
+        site: CallSite,
+    ) -> Fork<'_> {
+        // Each branch builds the region itself. One built ahead would go through memory, which doubles the cost.
+        if team.size() == 1 {
+            team.region.set(region());
+        } else {
+            let region = region();
+            let shares_mode = region.dialect == Dialect::Llvm && settings::get().inherits_float_mode;
+            let region = Region { float_mode: shares_mode.then(FloatMode::current), ..region };
+            if *team.region() != region {
+                team.region.set(region);
+            }
         }
         Fork { thread: self, team, requested, site }
     }
@@ -153,6 +181,9 @@ impl Thread {
         member.size.set(size);
         if size > 1 {
             member.seat().fork(go, body.message());
+            if size > FAN && is_crowded() {
+                member.seat().fork_for_others(go, body.message());
+            }
             team.signal.notify(channel::FORK);
         }
         go
@@ -164,6 +195,7 @@ impl Thread {
         let (member, team) = (self.member(), self.team());
         self.finish_implicit_task(member, site);
         if member.size() > 1 {
+            team.region().float_mode.map(FloatMode::apply);
             let have_joined = member.seat().have_joined(member.counts.regions.get());
             let why = Wait::on(team, State::WaitBarrierImplicitParallel, site);
             self.work_until(None, channel::JOIN, why, |_| have_joined() || team.is_abandoned.load(Relaxed));
@@ -237,6 +269,7 @@ impl Thread {
             team.signal.notify(channel::FORK);
         }
         self.enter(member, go, body.function());
+        team.region().float_mode.map(FloatMode::apply);
         if team.region().observed {
             tool::begin_implicit_task(self);
         }

@@ -1,10 +1,11 @@
 //! `teams` and `target` regions on the host. Each starts a contention group of its own, at level 0.
 
-use super::{Body, Kind, Region};
+use super::{Body, Kind, Region, Team};
 use crate::debug::ROOT;
 use crate::settings::{self, Icvs};
+use crate::task::Flags;
 use crate::thread::Thread;
-use crate::{CallSite, Dialect};
+use crate::{CallSite, Dialect, tool};
 use omp_sys::omp::ProcBind;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -31,11 +32,17 @@ impl League {
         [self.teams, ROOT.teams.load(Relaxed)].into_iter().find(|&teams| teams > 0).unwrap_or(default)
     }
 
+    /// Zero for none.
+    #[inline]
+    fn thread_limit(self) -> u32 {
+        // Relaxed: a setting.
+        if self.thread_limit > 0 { self.thread_limit } else { ROOT.teams_thread_limit.load(Relaxed) }
+    }
+
     fn icvs(self, mut icvs: Icvs, teams: u32) -> Icvs {
-        // Relaxed, both: settings.
-        let limit = [self.thread_limit, ROOT.teams_thread_limit.load(Relaxed)].into_iter().find(|&limit| limit > 0);
+        let limit = Some(self.thread_limit()).filter(|&limit| limit > 0);
         if self.dialect == Dialect::Llvm {
-            // These teams run side by side, so they divide the machine.
+            // These teams run side by side, so they divide the machine. Relaxed: a setting.
             let share = (ROOT.cores.load(Relaxed) / teams).max(1);
             icvs.thread_limit = limit.unwrap_or(share.min(icvs.thread_limit));
             icvs.set_threads(limit.unwrap_or(share.min(icvs.threads.into())).min(settings::MAX_THREADS));
@@ -47,8 +54,34 @@ impl League {
     }
 }
 
+impl Team {
+    /// For the one member of an initial team, while it is in no other region.
+    #[inline]
+    fn set_league(&self, number: u32, teams: u32) {
+        self.region.update(|region| Region { league_number: number, league_size: teams, ..region });
+    }
+}
+
 impl Thread {
+    /// Runs gcc's `teams` construct as calls of `team`, unless it needs [`teams`](Self::teams). True if it did.
+    #[inline(always)]
+    pub fn stand_in_for_teams(&self, league: League, team: impl Fn()) -> bool {
+        if !self.can_stand_in_for_teams() {
+            return false;
+        }
+        let (teams, outer_limit) = (league.size(), self.task().icvs().thread_limit);
+        self.limit_threads(league.thread_limit());
+        for number in 0..teams {
+            self.team().set_league(number, teams);
+            team();
+        }
+        self.team().set_league(0, 1);
+        self.limit_threads(outer_limit);
+        true
+    }
+
     /// Runs a `teams` construct: for gcc one team after another, as its programs may assume; otherwise side by side.
+    #[inline(never)]
     pub fn teams(&self, league: League, body: &Body, site: CallSite) {
         unsafe fn launch(thread: &Thread, outer: &Body) {
             // SAFETY: the argument is the plan, which outlives the league.
@@ -69,7 +102,7 @@ impl Thread {
         }
         // SAFETY: `launch` takes the argument for what it is.
         let outer = unsafe { Body::new(launch, body.function(), [&raw const plan as usize]) };
-        self.fork_team(self.take_team(threads), region, teams, site).run(&outer);
+        self.fork_team(self.take_team(threads), || region, teams, site).run(&outer);
     }
 
     /// Enters the next team of a `teams` construct whose body the program runs itself. False after the last.
@@ -78,16 +111,27 @@ impl Thread {
         if !is_first {
             (number, teams) = self.team().league();
             number += 1;
-            self.join(site);
+            if self.team().region().kind == Kind::InLeague { self.join(site) } else { self.team().set_league(0, 1) }
         }
-        if number < teams {
+        if number < teams && self.can_stand_in_for_teams() {
+            // The target region ends with the last team, so its own limit is not needed again.
+            self.limit_threads(league.thread_limit());
+            self.team().set_league(number, teams);
+        } else if number < teams {
             let icvs = league.icvs(self.task().icvs.get(), teams);
             self.fork_alone(Kind::InLeague, icvs, (number, teams), site).start(&Body::empty());
         }
         number < teams
     }
 
+    /// Whether the current task can be the initial task of each team in turn: it is one, and no tool can tell.
+    #[inline]
+    fn can_stand_in_for_teams(&self) -> bool {
+        !tool::is_observed() && self.task().has(Flags::INITIAL) && self.team().region().kind == Kind::Initial
+    }
+
     /// Applies the `thread_limit` clause of a target region; zero stands for none.
+    #[inline]
     pub fn limit_threads(&self, limit: u32) {
         if limit > 0 {
             self.task().update_icvs(|icvs| icvs.thread_limit = limit.min(i32::MAX as u32));
@@ -105,8 +149,9 @@ impl Thread {
 
     fn fork_alone(&self, kind: Kind, icvs: Icvs, league: (u32, u32), site: CallSite) -> super::Fork<'_> {
         let team = self.take_team(1);
-        let region = Region {
+        let region = || Region {
             contention: Some(team),
+            thread_list: None,
             icvs,
             level: 0,
             active_level: 0,

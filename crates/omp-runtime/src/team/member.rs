@@ -1,6 +1,6 @@
 //! A thread's place in a team.
 
-use super::{FAN, Kind, Team};
+use super::{FAN, Team};
 use crate::affinity::Placement;
 use crate::schedule::{Cursor, Doacross, Progress};
 use crate::sync::batch::Batch;
@@ -137,10 +137,9 @@ impl Member {
     }
 
     /// This member or the enclosing one at nesting level `level`.
+    #[inline]
     pub fn ancestor(&'static self, level: u32) -> Option<&'static Self> {
-        let mut chain = std::iter::successors(Some(self), |member| member.outer());
-        chain
-            .find(|member| member.team.level() <= level || member.team.region().kind != Kind::Parallel)
-            .filter(|member| member.team.level() == level)
+        // Each parallel region adds one level, and any other region is at level 0.
+        (0..self.team.level().checked_sub(level)?).try_fold(self, |member, _| member.outer())
     }
 }

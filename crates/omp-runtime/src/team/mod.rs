@@ -18,8 +18,9 @@ pub use reduce::{Partial, Reduction};
 
 use crate::Dialect;
 use crate::affinity::Placement;
+use crate::os::float_mode::FloatMode;
 use crate::schedule::Tickets;
-use crate::settings::Icvs;
+use crate::settings::{Icvs, ThreadList};
 use crate::sync::signal::{Channels, Signal};
 use crate::task::{Overflow, TaskRef};
 use crossbeam_utils::CachePadded;
@@ -69,6 +70,8 @@ pub(crate) struct Region {
     pub parent: Option<TaskRef>,
     /// The team that counts the contention group's threads.
     pub contention: Option<&'static Team>,
+    /// The entry of a `num_threads` list that last set the team size for nested regions.
+    pub thread_list: Option<&'static ThreadList>,
     pub allocator: usize,
     pub icvs: Icvs,
     pub level: u32,
@@ -77,6 +80,8 @@ pub(crate) struct Region {
     pub league_number: u32,
     pub league_size: u32,
     pub placement: Placement,
+    /// The primary thread's. As in libomp, each member starts with it, and the primary thread gets it back.
+    pub float_mode: Option<FloatMode>,
     pub kind: Kind,
     pub dialect: Dialect,
     /// A tool or debugger listened when the region began. All members must agree on that.
@@ -135,7 +140,7 @@ impl PartialEq for Team {
 impl Team {
     #[inline]
     pub(crate) fn region(&self) -> &Region {
-        // SAFETY: it is written only between regions, when no member holds a reference.
+        // SAFETY: it is written only between regions or by the one member, and no reference is held then.
         unsafe { &*self.region.as_ptr() }
     }
 

@@ -10,7 +10,7 @@ use crate::os::tls;
 use crate::task::{Bare, Slab, SpareTables, TaskRef};
 use crate::team::{Member, Request, Team};
 use crate::wait::{Experience, Wait};
-use crate::{affinity, lock, threadprivate};
+use crate::{affinity, lock, memory, threadprivate};
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -35,6 +35,8 @@ pub struct Thread {
     pub(crate) is_idle: Cell<bool>,
     /// Set when a worker is to leave its team and end.
     pub(crate) is_dismissed: Cell<bool>,
+    /// Counts `taskyield` constructs; see `Glimpse::skips_yield`.
+    pub(crate) yields: Cell<u8>,
     /// Teams of one, and teams with workers, that this thread can lead: stacks, so each depth keeps its team.
     pub(crate) solo_teams: Cell<Option<&'static Team>>,
     pub(crate) hot_teams: Cell<Option<&'static Team>>,
@@ -44,6 +46,7 @@ pub struct Thread {
     pub(crate) experience: Experience,
     pub(crate) lock_delay: lock::Delay,
     pub(crate) spare_tables: SpareTables,
+    pub(crate) last_pinned: memory::LastPinned,
     pub(crate) binding: affinity::Binding,
     pub(crate) copies: threadprivate::Copies,
     pub(crate) tool_data: ompt::Data,
@@ -68,6 +71,7 @@ impl Thread {
             is_worker: Cell::new(false),
             is_idle: Cell::new(false),
             is_dismissed: Cell::new(false),
+            yields: Cell::new(0),
             solo_teams: Cell::new(None),
             hot_teams: Cell::new(None),
             request: Default::default(),
@@ -75,6 +79,7 @@ impl Thread {
             experience: Default::default(),
             lock_delay: Default::default(),
             spare_tables: Default::default(),
+            last_pinned: Default::default(),
             binding: Default::default(),
             copies: Default::default(),
             tool_data: Default::default(),
@@ -114,6 +119,13 @@ impl Thread {
     pub(crate) fn known() -> Option<&'static Self> {
         // SAFETY: the slot is this thread's own, and holds null or a record, which is never freed.
         unsafe { ((*tls::slot() & !BARE_MARK) as *const Self).as_ref() }
+    }
+
+    /// What `known` gives, unless there is no quick way to it.
+    #[inline(always)]
+    pub(crate) fn peek() -> Option<&'static Self> {
+        // SAFETY: without its mark the word is null or a record, which is never freed.
+        unsafe { ((tls::peek() & !BARE_MARK) as *const Self).as_ref() }
     }
 
     /// Makes this the calling thread's record.

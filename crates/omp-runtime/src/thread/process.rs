@@ -5,8 +5,9 @@ use crate::debug::{self, ROOT};
 use crate::os::{keeping_errno, tls};
 use crate::team::{Member, Team};
 use crate::wait::{Wait, awake_workers, count_awake_workers};
-use crate::{settings, threadprivate, tool};
+use crate::{memory, settings, threadprivate, tool};
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicU32};
@@ -18,8 +19,10 @@ pub(crate) struct Registry {
     pub spare_teams: Vec<&'static Team>,
     pub variables: threadprivate::Variables,
     /// Blocks that a Fortran `allocators` construct made.
-    pub marked_blocks: std::collections::BTreeSet<usize>,
+    pub marked_blocks: BTreeSet<usize>,
+    pub spare_pinned: memory::SparePinned,
     pub affinity_format: Option<std::ffi::CString>,
+    pub thread_lists: BTreeSet<&'static settings::ThreadList>,
 }
 
 // SAFETY: a spare record belongs to no thread.
@@ -30,8 +33,10 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     spare_threads: Vec::new(),
     spare_teams: Vec::new(),
     variables: threadprivate::Variables::new(),
-    marked_blocks: std::collections::BTreeSet::new(),
+    marked_blocks: BTreeSet::new(),
+    spare_pinned: memory::SparePinned::new(),
     affinity_format: None,
+    thread_lists: BTreeSet::new(),
 });
 
 pub(crate) fn registry() -> MutexGuard<'static, Registry> {

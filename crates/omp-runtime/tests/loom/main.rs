@@ -11,6 +11,8 @@ mod deque;
 mod guard;
 #[path = "../../src/sync/lock_word.rs"]
 mod lock_word;
+#[path = "../../src/sync/remainder.rs"]
+mod remainder;
 #[path = "../../src/sync/signal.rs"]
 mod signal;
 #[path = "../../src/sync/successors.rs"]
@@ -69,8 +71,8 @@ impl Data {
 /// With groups of two, three members make a tree of two levels.
 struct Team {
     size: u32,
-    nodes: [Node; 3],
-    data: [[Data; 3]; 2],
+    nodes: [Node; 4],
+    data: [[Data; 4]; 2],
 }
 
 impl Team {
@@ -119,13 +121,16 @@ fn a_tree_barrier_opens_through_its_groups_and_at_its_root() {
 
 #[test]
 fn a_fork_carries_its_message_and_a_join_brings_back_the_results() {
-    fn member(team: &Team, number: u32) {
+    fn member<const IS_CROWDED: bool>(team: &Team, number: u32) {
         let (seat, go) = (team.seat(number), Go::new(1, team.size, 1));
         if number > 0 {
             spin_until(|| seat.dock().go() == go);
             assert_eq!(seat.dock().word(0), 42);
         }
         seat.fork(go, &[42]);
+        if IS_CROWDED && number == 0 {
+            seat.fork_for_others(go, &[42]);
+        }
         team.data[0][number as usize].increment();
         if number > 0 {
             seat.join(1);
@@ -134,8 +139,9 @@ fn a_fork_carries_its_message_and_a_join_brings_back_the_results() {
             assert_eq!(team.data[0].iter().map(Data::get).sum::<u32>(), team.size);
         }
     }
-    model(3, || _ = race(2, Team::new(2), member));
-    model(1, || _ = race(3, Team::new(3), member));
+    model(3, || _ = race(2, Team::new(2), member::<false>));
+    model(1, || _ = race(3, Team::new(3), member::<false>));
+    model(0, || _ = race(4, Team::new(4), member::<true>));
 }
 
 fn sleep_until(signal: &Signal, channel: Channels, is_done: impl Fn() -> bool) {
@@ -273,5 +279,20 @@ fn each_chunk_of_a_batch_runs_once() {
             }
         });
         assert_eq!(taken.concat(), [0, 1, 2]);
+    });
+}
+
+#[test]
+fn each_task_of_a_taskloop_is_taken_once() {
+    model(3, || {
+        let (_, taken) = race(3, remainder::Remainder::new(2..7), |rest, number| -> Vec<_> {
+            match number {
+                0 => std::iter::from_fn(|| rest.take()).collect(),
+                _ => rest.split().into_iter().flat_map(|(half, _)| half).collect(),
+            }
+        });
+        let mut taken = taken.concat();
+        taken.sort();
+        assert_eq!(taken, [2, 3, 4, 5, 6]);
     });
 }

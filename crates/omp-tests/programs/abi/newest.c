@@ -1,7 +1,14 @@
 /* Constructs and routines that only the newest compilers have. */
 #include "../check.h"
 
-int main(void) {
+int main(int argc, char **argv) {
+  (void)argv;
+  if (argc > 1) {
+#pragma omp target device(argc == 2 ? omp_invalid_device : omp_get_default_device())
+    puts("on the host");
+    return 0;
+  }
+
   int value = 0, set = 0, other = 0, scoped = 0, host = omp_get_initial_device();
 #pragma omp parallel num_threads(3)
   {
@@ -35,7 +42,14 @@ int main(void) {
   CHECK(omp_get_num_devices() == 0 && !omp_target_alloc(1, 3));
   CHECK(!omp_target_memcpy_rect(to, from, sizeof *to, 2, volume, zero, corner, volume, shape, host, host));
   CHECK(to[0] == 5 && to[1] == 6 && to[2] == 7 && to[3] == 8);
+  CHECK(omp_target_is_present(to, host) && omp_target_is_accessible(to, 16, host));
+  CHECK(!omp_target_is_present(NULL, host) && !omp_target_is_accessible(to, 0, host));
   omp_target_free(to, host);
+
+  omp_interop_rc_t empty, beyond;
+  omp_get_interop_int(omp_interop_none, omp_ipr_vendor, (void *)&empty);
+  omp_get_interop_int(omp_interop_none, (omp_interop_property_t)7, (void *)&beyond);
+  CHECK(empty == omp_irc_empty && beyond == omp_irc_out_of_range);
 #pragma omp error at(execution) severity(warning) message("careful")
 #pragma omp error at(execution) severity(fatal) message("enough")
 }

@@ -19,6 +19,17 @@ int main(void) {
     void *volatile address = &own;
     CHECK(own == 3 && (size_t)address % 512 == 0 && omp_get_default_allocator() == lenient);
   }
+  
+  /* Small pinned blocks share pages, and come back zeroed. */
+  omp_allocator_handle_t pinned = omp_init_allocator(omp_default_mem_space, 1, &(omp_alloctrait_t){omp_atk_pinned, 1});
+  for (int round = 0; round < 2; round++) {
+    long *cells[500];
+    for (int i = 0; i < 500; i++) CHECK((cells[i] = omp_calloc(1, sizeof(long), pinned)) && (*cells[i])++ == 0);
+    CHECK(process_status("VmLck") > 0 && process_status("VmLck") <= 64);
+    for (int i = 0; i < 500; i++) omp_free(cells[i], pinned);
+  }
+  omp_destroy_allocator(pinned);
+
   traits[0].value = 3;
   CHECK(omp_init_allocator(omp_default_mem_space, 1, traits) == omp_null_allocator);
   omp_destroy_allocator(strict);

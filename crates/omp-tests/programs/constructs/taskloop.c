@@ -23,5 +23,25 @@ int main(void) {
     for (unsigned long long i = -40ULL; i < -1ULL; i++) ADD(seen, 1);
 #pragma omp taskwait
     CHECK(seen == 39);
+
+    /* Tasks that are made later still get the values that the construct met, and taskwait waits for all. */
+    static int runs[5000];
+    int value = 1;
+#pragma omp taskloop nogroup grainsize(1) firstprivate(value) shared(runs)
+    for (int i = 0; i < 5000; i++) runs[i] += value++;
+    value = 7;
+#pragma omp taskwait
+    for (int i = 0; i < 5000; i++) CHECK(runs[i] == 1 && value == 7);
+
+    /* However long one task takes, the team reaches all the others, and nested loops. */
+    for (int slow = 0; slow < 200 && omp_get_num_threads() > 1; slow += 66) {
+      int others = 0;
+#pragma omp taskloop grainsize(1) shared(others)
+      for (int i = 0; i < 200; i++) {
+        if (i == slow) AWAIT(GET(others) == 199 * 10);
+#pragma omp taskloop grainsize(1) shared(others)
+        for (int j = 0; j < 10; j++) ADD(others, i != slow);
+      }
+    }
   }
 }

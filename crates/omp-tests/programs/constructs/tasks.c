@@ -19,7 +19,24 @@ static void spread(int depth, int *count) {
   }
 }
 
+/* One thread alone gets to its child by yielding, and a task that runs at once knows what it is. */
+static void yield_and_ask(void) {
+#pragma omp parallel num_threads(2)
+  {
+    int done = 0, most = omp_get_max_threads();
+#pragma omp task shared(done)
+    ADD(done, 1);
+    while (!GET(done)) {
+#pragma omp taskyield
+    }
+#pragma omp task if (0) final(1)
+    CHECK(omp_in_final() && omp_get_max_threads() == most && omp_get_level() == 1);
+    CHECK(!omp_in_final());
+  }
+}
+
 int main(void) {
+  yield_and_ask();
   int count = 0;
 #pragma omp parallel
   {

@@ -55,6 +55,8 @@ int main(void) {
   pthread_barrier_init(&gate, NULL, 4);
   for (int index = 0; index < 4; index++) pthread_create(&racers[index], NULL, race, NULL);
   for (int index = 0; index < 4; index++) pthread_join(racers[index], NULL);
+  /* Only omp_pause_resource_all may stop a tool. */
+  CHECK(omp_pause_resource((omp_pause_resource_t)3, omp_get_initial_device()) != 0);
   int answer = omp_control_tool(40, 2, NULL);
 #pragma omp parallel num_threads(3)
   if (answer == 42) check_task_memory();

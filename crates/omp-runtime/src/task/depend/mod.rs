@@ -134,10 +134,10 @@ impl Table {
         node
     }
 
-    /// Enters `node` under each address, and gives the unfinished nodes that it must follow.
+    /// Enters `node` under each address, and lists the unfinished nodes that it must follow.
     #[inline]
-    fn enter(&mut self, node: NodeRef, dependences: &[Dependence]) -> SmallVec<[NodeRef; 8]> {
-        let (me, mut predecessors) = (Mention(node, self.serial), SmallVec::new());
+    fn enter(&mut self, node: NodeRef, dependences: &[Dependence], predecessors: &mut SmallVec<[NodeRef; 8]>) {
+        let me = Mention(node, self.serial);
         let mut follow = |set: &[Mention]| {
             let is_new = |mention: &&Mention| mention.is_unfinished() && mention.0.last_successor.replace(me.1) != me.1;
             set.iter().filter(is_new).for_each(|mention| predecessors.push(mention.0));
@@ -186,7 +186,6 @@ impl Table {
         if self.entries.len() > self.sweep_at {
             self.sweep();
         }
-        predecessors
     }
 
     #[cold]
@@ -216,15 +215,16 @@ impl Thread {
     /// Puts a child of the current task in the graph. True if it is ready; otherwise it may be gone at once.
     #[inline]
     pub(super) fn add_dependences(&self, task: TaskRef, dependences: &[Dependence]) -> bool {
-        let parent = self.task();
-        let (node, predecessors) = self.with_table(|table| {
+        let (parent, mut predecessors) = (self.task(), SmallVec::new());
+        let node = self.with_table(|table| {
             let node = table.free_node(|| parent.near.children(&parent.far));
-            (node, table.enter(node, dependences))
+            table.enter(node, dependences, &mut predecessors);
+            node
         });
         task.node.set(Some(node));
+        node.is_undeferred.set(task.has(Flags::UNDEFERRED));
         task.add_flags(Flags::HAS_NODE);
         node.task.set(Some(task));
-        node.is_undeferred.set(task.has(Flags::UNDEFERRED));
         // Relaxed, both: published by the edges.
         node.is_ready.store(false, Relaxed);
         node.pending.store(predecessors.len() as u32, Relaxed);

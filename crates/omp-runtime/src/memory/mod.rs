@@ -1,9 +1,14 @@
 //! Memory allocators. On the host every memory space is ordinary memory; the traits are what differ.
 
+mod pinned;
+mod setting;
+
+pub(crate) use pinned::{LastPinned, SparePinned};
+pub(crate) use setting::{SETTING_FORMS, name, parse_setting};
+
 use crate::message;
-use crate::settings::parse::{self, Parsed};
 use crate::thread::Thread;
-use omp_sys::omp::{self, AllocatorTrait, MemorySpace, PredefinedAllocator, TRAIT_DEFAULT, TraitKey, TraitValue};
+use omp_sys::omp::{AllocatorTrait, PredefinedAllocator, TRAIT_DEFAULT, TraitKey, TraitValue};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -14,8 +19,6 @@ const LAST_PREDEFINED: usize = 1024;
 /// `ompx_gnu_pinned_mem_alloc`
 const GNU_PINNED: usize = 200;
 const MALLOC_ALIGNMENT: usize = 16;
-pub(crate) const SETTING_FORMS: &str =
-    "an allocator such as omp_high_bw_mem_alloc, or a space with traits such as omp_default_mem_space:alignment=64";
 
 struct Allocator {
     alignment: usize,
@@ -52,6 +55,10 @@ impl Allocator {
         }
     }
 
+    fn is_malloc(&self) -> bool {
+        self.pool_size == usize::MAX && !self.is_pinned
+    }
+
     /// A pool also pays for each block's header, as in libgomp and libomp. Relaxed: only a count.
     fn reserve(&self, size: usize) -> bool {
         let grown = |used: usize| {
@@ -71,8 +78,8 @@ impl Allocator {
 #[derive(Clone, Copy)]
 struct Header {
     base: *mut libc::c_void,
-    /// The length of the mapping, for pinned memory.
-    mapped: usize,
+    /// The length of all that lies at `base` if it is pinned, else 0.
+    pinned: usize,
     size: usize,
     allocator: usize,
 }
@@ -134,7 +141,20 @@ impl Thread {
 ///
 /// # Safety
 /// The allocator and its fallbacks have not been destroyed.
-pub unsafe fn allocate(mut order: Order) -> *mut u8 {
+#[inline(always)]
+pub unsafe fn allocate(order: Order) -> *mut u8 {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let is_plain = order.allocator != 0 && order.size > 0 && order.alignment.is_power_of_two();
+        let allocator = Some(Allocator::of(order.allocator)).filter(|it| is_plain && it.is_malloc());
+        let block =
+            allocator.and_then(|it| obtain(Order { alignment: order.alignment.max(it.alignment), ..order }, false));
+        block.map_or_else(|| allocate_in_full(order), NonNull::as_ptr)
+    }
+}
+
+#[inline(never)]
+unsafe fn allocate_in_full(mut order: Order) -> *mut u8 {
     if order.allocator == 0 {
         order.allocator = Thread::current().default_allocator();
     }
@@ -161,23 +181,20 @@ pub unsafe fn allocate(mut order: Order) -> *mut u8 {
     ptr::null_mut()
 }
 
+#[inline(always)]
 fn obtain(Order { size, alignment, is_zeroed, allocator }: Order, is_pinned: bool) -> Option<NonNull<u8>> {
     let alignment = alignment.max(MALLOC_ALIGNMENT);
     let total = size.checked_add(size_of::<Header>())?.checked_add(alignment - MALLOC_ALIGNMENT)?;
     // SAFETY: `total` has room for the header and the aligned block.
     unsafe {
         let base = match (is_pinned, is_zeroed) {
-            (true, _) => {
-                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_LOCKED;
-                Some(libc::mmap(ptr::null_mut(), total, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0))
-                    .filter(|&it| it != libc::MAP_FAILED)?
-            }
+            (true, _) => pinned::obtain(total, is_zeroed)?.as_ptr().cast(),
             (false, true) => NonNull::new(libc::calloc(1, total))?.as_ptr(),
             (false, false) => NonNull::new(libc::malloc(total))?.as_ptr(),
         };
         let block =
             base.map_addr(|base| (base + size_of::<Header>() + alignment - 1) & !(alignment - 1)).cast::<Header>();
-        block.sub(1).write(Header { base, mapped: if is_pinned { total } else { 0 }, size, allocator });
+        block.sub(1).write(Header { base, pinned: if is_pinned { total } else { 0 }, size, allocator });
         NonNull::new(block.cast())
     }
 }
@@ -190,7 +207,7 @@ pub unsafe fn free(block: *mut u8) {
         unsafe {
             let header = block.cast::<Header>().sub(1).read();
             Allocator::of(header.allocator).give_back(header.size);
-            if header.mapped > 0 { _ = libc::munmap(header.base, header.mapped) } else { libc::free(header.base) }
+            if header.pinned > 0 { pinned::release(header.base.cast(), header.pinned) } else { libc::free(header.base) }
         }
     }
 }
@@ -230,45 +247,4 @@ pub fn mark(block: *mut u8) {
 /// Whether `block` was marked; it no longer is.
 pub fn unmark(block: *mut u8) -> bool {
     crate::thread::registry().marked_blocks.remove(&(block as usize))
-}
-
-fn constant(prefix: &str, name: &str) -> Parsed<usize> {
-    let all = omp::ENUMERATIONS.iter().flat_map(|enumeration| enumeration.values);
-    let is_named = |c_name: &[u8]| c_name.strip_prefix(prefix.as_bytes()) == Some(name.trim().as_bytes());
-    all.into_iter()
-        .find(|(c_name, _)| is_named(c_name.to_bytes()))
-        .map_or_else(|| parse::word(name, &[]), |&(_, value)| Ok(value as usize))
-}
-
-/// `OMP_ALLOCATOR`
-pub(crate) fn parse_setting(text: &str) -> Parsed<usize> {
-    let (name, traits) = text.split_once(':').unwrap_or((text, ""));
-    let is_named = |c_name: &std::ffi::CStr| c_name.to_bytes() == name.trim().as_bytes();
-    if let Some(&allocator) = PredefinedAllocator::ALL[1..].iter().find(|it| is_named(it.c_name()) && traits.is_empty())
-    {
-        return Ok(allocator as usize);
-    }
-    if !MemorySpace::ALL.iter().any(|space| is_named(space.c_name())) {
-        return parse::word(name, &[]);
-    }
-    if traits.trim().is_empty() {
-        return Ok(DEFAULT);
-    }
-    let traits = parse::list(traits, |item| {
-        let (key, value) = item.split_once('=').ok_or("a trait has no value")?;
-        let key = constant("omp_atk_", key)? as i32;
-        let value = match TraitKey::from_raw(key) {
-            Some(TraitKey::Alignment | TraitKey::PoolSize) => parse::size(value.trim(), 1, 1..=u64::MAX)? as usize,
-            Some(TraitKey::FbData) => parse_setting(value.split(':').next().unwrap_or_default())?,
-            _ => constant("omp_atv_", value)?,
-        };
-        Ok(AllocatorTrait { key, value })
-    })?;
-    create(&traits).ok_or("a trait has a value that it cannot take".into())
-}
-
-pub(crate) fn name(handle: usize) -> String {
-    let predefined = handle.try_into().ok().and_then(PredefinedAllocator::from_raw);
-    predefined
-        .map_or_else(|| std::env::var("OMP_ALLOCATOR").unwrap_or_default(), |it| it.c_name().to_string_lossy().into())
 }

@@ -1,0 +1,31 @@
+//! A thread's floating-point control modes: rounding, flushing to zero, and which exceptions trap.
+
+/// glibc's `femode_t`, which has four bytes on aarch64 and eight on x86-64.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub struct FloatMode([u32; 2]);
+
+#[link(name = "m")]
+unsafe extern "C" {
+    safe fn fegetmode(mode: &mut FloatMode) -> libc::c_int;
+    safe fn fesetmode(mode: &FloatMode) -> libc::c_int;
+}
+
+impl FloatMode {
+    #[inline]
+    pub fn current() -> Self {
+        /// x86-64 keeps the exceptions raised so far in the same register.
+        const RAISED: u32 = 0x3f;
+        let mut mode = Self([0; 2]);
+        fegetmode(&mut mode);
+        Self([mode.0[0], mode.0[1] & !RAISED])
+    }
+
+    /// Makes it the calling thread's. Setting a mode stalls the processor, so this looks first.
+    #[inline]
+    pub fn apply(self) {
+        if Self::current() != self {
+            fesetmode(&self);
+        }
+    }
+}
