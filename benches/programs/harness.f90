@@ -2,11 +2,13 @@
 module harness
   implicit none
   private
-  public :: row
+  public :: row, alone, by_one, in_team
+
+  ! Who repeats a row's operation: the initial thread, one member of a team, or all members.
+  integer, parameter :: alone = 1, by_one = 2, in_team = 3
 
   abstract interface
-    subroutine repeated(count)
-      integer, intent(in) :: count
+    subroutine operation()
     end subroutine
   end interface
 
@@ -18,12 +20,41 @@ contains
     now = real(ticks, 8) / real(rate, 8)
   end function
 
+  subroutine repeat(step, count)
+    procedure(operation) :: step
+    integer, value :: count
+    integer :: round
+    do round = 1, count
+      call step()
+    end do
+  end subroutine
+
+  real(8) function seconds_for(who, step, count)
+    integer, intent(in) :: who, count
+    procedure(operation) :: step
+    real(8) :: start
+
+    start = now()
+    if (who == alone) then
+      call repeat(step, count)
+    else
+      !$omp parallel
+      if (who == in_team) call repeat(step, count)
+      !$omp single
+      if (who == by_one) call repeat(step, count)
+      !$omp end single
+      !$omp end parallel
+    end if
+    seconds_for = now() - start
+  end function
+
   ! Lists the row, or times it if the program's argument names it.
-  subroutine row(name, repeat)
+  subroutine row(name, who, step)
     character(*), intent(in) :: name
-    procedure(repeated) :: repeat
+    integer, intent(in) :: who
+    procedure(operation) :: step
     character(64) :: wanted
-    real(8) :: samples(5), began, start
+    real(8) :: samples(5), began
     integer :: count, sample
 
     call get_command_argument(1, wanted)
@@ -32,18 +63,14 @@ contains
     count = 1
     began = now()
     do
-      start = now()
-      call repeat(count)
-      if (now() - start < 5d-3) then
+      if (seconds_for(who, step, count) < 5d-3) then
         count = count * 2
       else if (now() - began > 4d-2) then
         exit
       end if
     end do
     do sample = 1, 5
-      start = now()
-      call repeat(count)
-      samples(sample) = (now() - start) * 1d9 / count
+      samples(sample) = seconds_for(who, step, count) * 1d9 / count
     end do
     ! The median is the least of the three largest.
     do sample = 1, 2

@@ -50,36 +50,20 @@ contains
     if (nint(a(n, n)) /= 1) error stop 1
   end subroutine
 
-  subroutine stencil_fine(count)
-    integer, intent(in) :: count
-    integer :: round
-    do round = 1, count
-      call stencil(24, 200)
-    end do
+  subroutine stencil_fine()
+    call stencil(24, 200)
   end subroutine
 
-  subroutine stencil_coarse(count)
-    integer, intent(in) :: count
-    integer :: round
-    do round = 1, count
-      call stencil(500, 20)
-    end do
+  subroutine stencil_coarse()
+    call stencil(500, 20)
   end subroutine
 
-  subroutine elimination_fine(count)
-    integer, intent(in) :: count
-    integer :: round
-    do round = 1, count
-      call eliminate(48)
-    end do
+  subroutine elimination_fine()
+    call eliminate(48)
   end subroutine
 
-  subroutine elimination_coarse(count)
-    integer, intent(in) :: count
-    integer :: round
-    do round = 1, count
-      call eliminate(400)
-    end do
+  subroutine elimination_coarse()
+    call eliminate(400)
   end subroutine
 end module
 
@@ -87,8 +71,8 @@ program main
   use harness
   use kernels
   implicit none
-  call row('fine/stencil', stencil_fine)
-  call row('coarse/stencil', stencil_coarse)
-  call row('fine/elimination', elimination_fine)
-  call row('coarse/elimination', elimination_coarse)
+  call row('fine/stencil', alone, stencil_fine)
+  call row('coarse/stencil', alone, stencil_coarse)
+  call row('fine/elimination', alone, elimination_fine)
+  call row('coarse/elimination', alone, elimination_coarse)
 end program

@@ -9,21 +9,34 @@ use xshell::{Shell, cmd};
 
 const OURS: &str = "ferromp";
 
-/// Each suite's name, and each build of it: the compiler and the source in `benches/programs`.
-const SUITES: &[(&str, &[(&str, &str)])] = &[
-    ("constructs", &[("gcc", "constructs.c"), ("clang-22", "constructs.c")]),
-    (
-        "features",
-        &[
-            ("gcc", "features.c"),
+struct Suite {
+    name: &'static str,
+    /// Each compiler, with its source in `benches/programs`.
+    builds: &'static [(&'static str, &'static str)],
+    settings: &'static [(&'static str, &'static str)],
+}
+
+const CONSTRUCTS: &[(&str, &str)] = &[("gcc", "constructs.c"), ("clang-22", "constructs.c")];
+
+const SUITES: &[Suite] = &[
+    Suite { name: "constructs", builds: CONSTRUCTS, settings: &[] },
+    Suite { name: "bound", builds: CONSTRUCTS, settings: &[("OMP_PROC_BIND", "close"), ("OMP_PLACES", "threads")] },
+    Suite { name: "tool", builds: CONSTRUCTS, settings: &[("OMP_TOOL_LIBRARIES", "../empty_tool.so")] },
+    Suite {
+        name: "features",
+        builds: &[
+            ("gcc-16", "features.c"),
             ("clang-22", "features.c"),
-            ("gfortran", "features.f90"),
-            ("flang-22", "features.f90"),
+            ("g++-16", "features.cpp"),
+            ("clang++-22", "features.cpp"),
+            ("gfortran-16", "features.F90"),
+            ("flang-22", "features.F90"),
         ],
-    ),
-    (
-        "kernels",
-        &[
+        settings: &[("OMP_CANCELLATION", "true"), ("OMP_MAX_TASK_PRIORITY", "3")],
+    },
+    Suite {
+        name: "kernels",
+        builds: &[
             ("gcc", "kernels.c"),
             ("clang-22", "kernels.c"),
             ("g++", "kernels.cpp"),
@@ -31,15 +44,15 @@ const SUITES: &[(&str, &[(&str, &str)])] = &[
             ("gfortran", "kernels.f90"),
             ("flang-22", "kernels.f90"),
         ],
-    ),
-    ("processes", &[("gcc", "processes.c"), ("clang-22", "processes.c")]),
-    ("tool", &[("gcc", "constructs.c"), ("clang-22", "constructs.c")]),
+        settings: &[],
+    },
+    Suite { name: "processes", builds: &[("gcc", "processes.c"), ("clang-22", "processes.c")], settings: &[] },
 ];
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The suites to run: constructs, features, kernels, processes, tool
-    #[arg(default_values = ["constructs", "features", "kernels", "processes", "tool"])]
+    /// The suites to run; all by default
+    #[arg(value_parser = SUITES.iter().map(|suite| suite.name).collect::<Vec<_>>())]
     suites: Vec<String>,
     /// Only the rows whose names contain this
     #[arg(long, default_value = "")]
@@ -97,6 +110,20 @@ fn install_peers(shell: &Shell, folder: &Path) -> Result<BTreeMap<&'static str, 
     Ok(peers)
 }
 
+fn compile(shell: &Shell, workspace: &Path, compiler: &str, source: &str, binary: &Path) -> Result<()> {
+    let sources = workspace.join("benches/programs");
+    let harness = source.ends_with("90").then(|| sources.join("harness.f90"));
+    let version = (compiler == "flang-22").then_some("-fopenmp-version=52");
+    let program = compiler.strip_suffix("-16").map_or(compiler.into(), |name| {
+        workspace.join(format!("target/test-tools/bin/{}-conda-linux-gnu-{name}", std::env::consts::ARCH))
+    });
+    // With the old tags, gcc 16's own runtime would be found first.
+    let options = ["-O2", "-w", "-fopenmp", "-Wl,--enable-new-dtags"];
+    Ok(cmd!(shell, "{program} {options...} {version...} {harness...} {sources}/{source} -lm -latomic -o {binary}")
+        .quiet()
+        .run()?)
+}
+
 fn measure(
     shell: &Shell,
     binary: &Path,
@@ -134,24 +161,19 @@ pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
     cmd!(shell, "gcc -O2 -shared -fPIC -I{dist}/include benches/programs/empty_tool.c -o {tool}").quiet().run()?;
     let floors = folder.join("floors");
     cmd!(shell, "gcc -O2 -pthread benches/programs/floors.c -o {floors}").quiet().run()?;
-    for &(suite, builds) in SUITES.iter().filter(|suite| options.suites.iter().any(|name| name == suite.0)) {
-        let _tool = shell.push_env("OMP_TOOL_LIBRARIES", if suite == "tool" { tool.as_path() } else { Path::new("") });
-        let settings = [("OMP_CANCELLATION", "true"), ("OMP_MAX_TASK_PRIORITY", "3")];
-        let _settings = (suite == "features").then(|| settings.map(|(name, value)| shell.push_env(name, value)));
+    let is_wanted = |suite: &&Suite| options.suites.is_empty() || options.suites.iter().any(|name| name == suite.name);
+    for &Suite { name: suite, builds, settings } in SUITES.iter().filter(is_wanted) {
+        let _settings: Vec<_> = settings.iter().map(|(name, value)| shell.push_env(name, value)).collect();
         for &(compiler, source) in builds {
             // libgomp runs only gcc's programs, and has no tool interface.
             let mut runtimes = peers.clone();
             runtimes.retain(|&peer, _| peer != "gcc" || compiler.starts_with('g') && suite != "tool");
             runtimes.insert(OURS, dist.join("lib"));
-            let sources = shell.current_dir().join("benches/programs");
+            let workspace = shell.current_dir();
             // Fortran compilers cannot read each other's module files.
             let _inside = shell.push_dir(shell.create_dir(folder.join(compiler))?);
             let binary = shell.current_dir().join(suite);
-            let harness = source.ends_with(".f90").then(|| sources.join("harness.f90"));
-            let version = (compiler == "flang-22").then_some("-fopenmp-version=52");
-            cmd!(shell, "{compiler} -O2 -w -fopenmp {version...} {harness...} {sources}/{source} -lm -o {binary}")
-                .quiet()
-                .run()?;
+            compile(shell, &workspace, compiler, source, &binary)?;
             println!(
                 "\n{:34}{}",
                 format!("{suite}, {compiler}"),
