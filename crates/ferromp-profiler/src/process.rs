@@ -1,6 +1,6 @@
 //! The recording of this process.
 
-use crate::recording::{FIRST_LANE, FOLDER_VARIABLE, Header, LANE_STRIDE, Lane, SPANS_VARIABLE, now};
+use crate::recording::{FIRST_LANE, FOLDER_VARIABLE, Header, LANE_STRIDE, Lane, SPANS_VARIABLE, mapped_addresses, now};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
@@ -83,12 +83,11 @@ pub fn note_code(code: u64) {
             return Ok(());
         }
         let maps = fs::read("/proc/self/maps")?;
-        let range = |line: &str| {
-            let (start, end) = line.split(' ').next()?.split_once('-')?;
-            Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
-        };
-        process.mapped =
-            String::from_utf8_lossy(&maps).lines().filter(|line| line.contains("xp ")).filter_map(range).collect();
+        process.mapped = String::from_utf8_lossy(&maps)
+            .lines()
+            .filter(|line| line.contains("xp "))
+            .filter_map(mapped_addresses)
+            .collect();
         File::options().append(true).create(true).open(process.path.with_extension("maps"))?.write_all(&maps)
     });
 }

@@ -187,6 +187,12 @@ impl Recording {
     }
 }
 
+/// The addresses on a line of `/proc/PID/maps`, a copy of which lies beside each recording.
+pub fn mapped_addresses(line: &str) -> Option<std::ops::Range<u64>> {
+    let (start, end) = line.split(' ').next()?.split_once('-')?;
+    Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

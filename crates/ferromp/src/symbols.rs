@@ -1,5 +1,6 @@
 //! From addresses in a process to functions and source lines, and from names to addresses.
 
+use ferromp_profiler::recording::mapped_addresses;
 use memmap2::Mmap;
 use object::{Object, ObjectSegment, ObjectSymbol};
 use serde::{Deserialize, Serialize};
@@ -25,8 +26,7 @@ pub struct Mapping {
 /// Reads the format of `/proc/PID/maps`, with paths below `root`.
 pub fn parse_maps(text: &[u8], root: &Path) -> Vec<Mapping> {
     let mapping = |line: &str| {
-        let (mut words, hex) = (line.split([' ', '-']), |word: &str| u64::from_str_radix(word, 16).ok());
-        let (addresses, offset) = (hex(words.next()?)?..hex(words.next()?)?, hex(line.split(' ').nth(2)?)?);
+        let (addresses, offset) = (mapped_addresses(line)?, u64::from_str_radix(line.split(' ').nth(2)?, 16).ok()?);
         Some(Mapping { addresses, offset, path: root.join(line.split_once(" /")?.1) })
     };
     String::from_utf8_lossy(text).lines().filter_map(mapping).collect()

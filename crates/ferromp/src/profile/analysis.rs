@@ -1,7 +1,7 @@
 //! From a recording to a profile: sums over threads, by source line.
 
 use super::model::*;
-use super::{Run, findings};
+use super::{Run, findings, is_directive};
 use crate::symbols::Place;
 use ferromp_profiler::recording::{Key, Kind, Lane, Site, Span};
 use std::collections::BTreeMap;
@@ -136,8 +136,7 @@ pub(super) fn summarize(run: &Run) -> Process {
     let (mut sums, mut places) = (Sums::default(), BTreeMap::new());
     let sites = run.sites();
     for Site { key, .. } in &sites {
-        for code in [key.region].into_iter().chain(matches!(key.kind(), Kind::Region | Kind::Task).then_some(key.code))
-        {
+        for code in [key.region].into_iter().chain(is_directive(key.kind()).then_some(key.code)) {
             places.entry(code).or_insert_with(|| run.symbols.directive(code));
         }
     }

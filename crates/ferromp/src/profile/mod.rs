@@ -9,7 +9,7 @@ mod trace;
 use crate::launch;
 use crate::symbols::{Symbols, parse_maps};
 use anyhow::{Context, Result, ensure};
-use ferromp_profiler::recording::{self, Recording};
+use ferromp_profiler::recording::{self, Kind, Recording};
 use model::{FORMAT_VERSION, Profile};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,11 @@ struct Run {
     symbols: Symbols,
     began: u64,
     ended: u64,
+}
+
+/// Whether the code of such a span stands for a directive, as opposed to a call.
+fn is_directive(kind: Kind) -> bool {
+    matches!(kind, Kind::Region | Kind::Work | Kind::Task)
 }
 
 /// Under an MPI launcher each rank runs this command, so `out.json` becomes `out.3.json`.

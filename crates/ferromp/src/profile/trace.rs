@@ -1,6 +1,6 @@
 //! The Trace Event format, which Perfetto opens.
 
-use super::Run;
+use super::{Run, is_directive};
 use anyhow::Result;
 use ferromp_profiler::recording::{Kind, SPANS};
 use serde_json::json;
@@ -45,7 +45,7 @@ pub(super) fn write(path: &Path, runs: &[Run]) -> Result<()> {
                 let kind = label(span.key.kind());
                 let place = || match span.key.kind() {
                     Kind::Serial => kind.into(),
-                    Kind::Region | Kind::Work | Kind::Task => {
+                    other if is_directive(other) => {
                         format!("{kind} {}", run.symbols.directive(span.key.code))
                     }
                     _ => format!("{kind} {}", run.symbols.call(span.key.code)),
