@@ -13,7 +13,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 /// Polls between looks at the clock.
-const QUICK_POLLS: u32 = 48;
+const QUICK_POLLS: u32 = 40;
+/// Polls at the start of a wait that do not pause: a pause takes about as long as a transfer between close cores.
+const EAGER_POLLS: u32 = 60;
 /// How long a thread spins before it first offers its core. Team mates that all have a core meet well within this,
 /// and so keep their cores on a busy machine.
 const FIRST_YIELD_NANOS: u64 = 4_000;
@@ -123,7 +125,7 @@ impl<'a> Patience<'a> {
 
     #[inline]
     fn quick_polls(thread: &Thread) -> u32 {
-        if is_crowded() || thread.experience.shares_core.get() { 0 } else { QUICK_POLLS }
+        if is_crowded() || thread.experience.shares_core.get() { 0 } else { EAGER_POLLS + QUICK_POLLS }
     }
 
     #[inline]
@@ -137,7 +139,9 @@ impl<'a> Patience<'a> {
     pub fn pause(&mut self) {
         if self.polls_left > 0 {
             self.polls_left -= 1;
-            std::hint::spin_loop();
+            if self.polls_left < QUICK_POLLS {
+                std::hint::spin_loop();
+            }
         } else {
             self.rest();
         }

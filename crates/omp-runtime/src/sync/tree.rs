@@ -50,8 +50,20 @@ impl Go {
 impl Node {
     #[inline]
     pub fn go(&self) -> Go {
-        // Acquire: pairs with `Seat::fork`.
+        // Acquire: pairs with `send`.
         Go(self.go.load(Acquire))
+    }
+
+    #[inline]
+    fn send(&self, go: Go, message: &[usize]) {
+        for (slot, &word) in self.message.iter().zip(message).rev() {
+            // Relaxed: published by `go`. A word that is not written keeps its line in the readers' caches.
+            if slot.load(Relaxed) != word {
+                slot.store(word, Relaxed);
+            }
+        }
+        // Release: the members see the message and all that the primary thread did before the region.
+        self.go.store(go.0, Release);
     }
 
     /// A word of the message that came with the last `go`.
@@ -90,6 +102,15 @@ pub struct Arrival<'a> {
     node: &'a Node,
     stride: u32,
     round: u8,
+}
+
+impl<'a> Arrival<'a> {
+    #[inline]
+    fn at_root(node: &'a Node, seat: u32, stride: u32, round: u8) -> Self {
+        // Release: the others see this subtree's writes. Nobody is last here, so a plain store will do.
+        node.arrived[seat as usize].store(round, Release);
+        Self { node, stride, round }
+    }
 }
 
 impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
@@ -148,19 +169,13 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
     /// Starts the groups that this member leads. True if there are any.
     #[inline]
     pub fn fork(&self, go: Go, message: &[usize]) -> bool {
-        let mut any = false;
-        for (node, _) in Self::strides_below(self.own_stride()).filter_map(|stride| self.group(stride)) {
-            for (slot, &word) in node.message.iter().zip(message).rev() {
-                // Relaxed: published by `go`. A word that is not written keeps its line in the readers' caches.
-                if slot.load(Relaxed) != word {
-                    slot.store(word, Relaxed);
-                }
-            }
-            // Release: the members see the message and all that the primary thread did before the region.
-            node.go.store(go.0, Release);
-            any = true;
+        if self.size <= FAN {
+            let leads = self.number == 0 && self.size > 1;
+            leads.then(|| (self.nodes)(1).send(go, message));
+            return leads;
         }
-        any
+        let groups = Self::strides_below(self.own_stride()).filter_map(|stride| self.group(stride));
+        groups.map(|(node, _)| node.send(go, message)).count() > 0
     }
 
     /// For member 0: starts all other groups too, so that nobody waits for a group's first member to get a core.
@@ -189,18 +204,19 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
     /// Arrives at the barrier numbered `round`, from 1.
     #[inline]
     pub fn arrive(&self, round: u32) -> Arrival<'a> {
+        if self.size <= FAN {
+            return Arrival::at_root((self.nodes)(1), self.number, 1, round as u8);
+        }
         let (round, root_stride) = (round as u8, 1 << self.root_shift());
         let is_last = |node: &Node, members: u32, stride| {
             // AcqRel: the last to arrive has seen, and passes on, the writes of all who came before.
             stride < root_stride
                 && node.arrived[0].fetch_add(1, AcqRel).wrapping_add(1) == round.wrapping_mul(members as u8)
         };
-        let (node, stride) = self.climb(is_last).unwrap_or((self.root().0, root_stride));
-        if stride == root_stride {
-            // Release: as above. Nobody is last at the root, so a plain store will do, and all see the same flags.
-            node.arrived[(self.number >> self.root_shift()) as usize].store(round, Release);
+        match self.climb(is_last) {
+            Some((node, stride)) if stride < root_stride => Arrival { node, stride, round },
+            _ => Arrival::at_root(self.root().0, self.number >> self.root_shift(), root_stride, round),
         }
-        Arrival { node, stride, round }
     }
 
     /// Whether all have arrived. With `at_root` it asks the root, which all share, so as not to wait for a group's

@@ -240,8 +240,9 @@ impl Thread {
         }
     }
 
-    /// A worker's life from one region's end to the next one's. `seen` is the word that it last found at its dock.
-    pub(crate) fn serve_region(&self, seen: &mut Go) {
+    /// A worker's life from one region's end to the next one's. `seen` is the word that it last found at its dock,
+    /// and `own_mode` its floating-point mode, if it knows that.
+    pub(crate) fn serve_region(&self, seen: &mut Go, own_mode: &mut Option<FloatMode>) {
         let (member, team) = (self.member(), self.team());
         let dock = member.seat().dock();
         let mut patience =
@@ -257,7 +258,9 @@ impl Thread {
             let channels = if member.number < team.size() { channel::FORK | channel::TASKS } else { channel::RESERVE };
             patience.listen_to(channels);
             // The primary thread may still make tasks in the region that this one has left.
-            if channels == channel::RESERVE || !self.help(None, &mut patience) {
+            if channels != channel::RESERVE && self.help(None, &mut patience) {
+                *own_mode = None;
+            } else {
                 patience.pause();
             }
         };
@@ -269,7 +272,8 @@ impl Thread {
             team.signal.notify(channel::FORK);
         }
         self.enter(member, go, body.function());
-        team.region().float_mode.map(FloatMode::apply);
+        let float_mode = team.region().float_mode;
+        float_mode.filter(|&mode| *own_mode != Some(mode)).map(FloatMode::apply);
         if team.region().observed {
             tool::begin_implicit_task(self);
         }
@@ -278,6 +282,8 @@ impl Thread {
         if member.seat().join(member.counts.regions.get()) {
             team.signal.notify(channel::JOIN);
         }
+        // Reading the mode is slow, so it is done while nobody waits for this thread.
+        *own_mode = float_mode.map(|_| FloatMode::current());
     }
 
     /// Has all `size - 1` workers of an idle team run `body`.

@@ -60,12 +60,12 @@ fn create(start: *mut Start, cpu: Option<u32>) -> io::Result<libc::pthread_t> {
 extern "C" fn run(start: *mut c_void) -> *mut c_void {
     // SAFETY: `spawn` leaves the box to this thread, and does not touch it again.
     let start = unsafe { Box::from_raw(start.cast::<Start>()) };
-    let (thread, mut seen) = (start.thread, start.seen);
+    let (thread, mut seen, mut float_mode) = (start.thread, start.seen, None);
     thread.attach();
     start.allowed.bind_this_thread();
     tool::begin_worker(thread);
     while !thread.is_dismissed.get() {
-        thread.serve_region(&mut seen);
+        thread.serve_region(&mut seen, &mut float_mode);
     }
     thread.dismiss_teams();
     tool::end_thread(thread);
