@@ -51,6 +51,8 @@ bitflags::bitflags! {
         const DESTRUCTOR = 1 << 3;
         const PROXY = 1 << 4;
         const PRIORITY = 1 << 5;
+        const DETACH = 1 << 6;
+        const SPECIAL = Self::DESTRUCTOR.bits() | Self::PROXY.bits() | Self::PRIORITY.bits() | Self::DETACH.bits();
     }
 }
 
@@ -76,7 +78,7 @@ unsafe extern "C" fn allocate(
         (*header).shared = if shared_size > 0 { task.data().add(size) } else { std::ptr::null_mut() };
         (*header).function = function;
         (*header).part = 0;
-        if clauses.intersects(Clauses::DESTRUCTOR | Clauses::PROXY | Clauses::PRIORITY) || tool::is_observed() {
+        if clauses.intersects(Clauses::SPECIAL) || tool::is_observed() {
             note_clauses(task, clauses);
         }
         header
@@ -94,7 +96,7 @@ fn note_clauses(task: TaskRef, clauses: Clauses) {
     // The compiler has yet to write the values; `finish` reads them.
     has_destructor.then(|| task.add_flags(Flags::HAS_DESTRUCTOR));
     clauses.contains(Clauses::PRIORITY).then(|| task.add_flags(Flags::HAS_PRIORITY));
-    clauses.contains(Clauses::PROXY).then(|| task.event());
+    clauses.intersects(Clauses::PROXY | Clauses::DETACH).then(|| task.event());
 }
 
 unsafe extern "C" fn allocate_target(
@@ -261,7 +263,12 @@ extern "C" fn note_affinity(_: Site) -> i32 {
 
 unsafe extern "C" fn event(_: Site, _: Location, _: Gtid, header: *mut Header) -> usize {
     // SAFETY: LLVM's contract.
-    unsafe { TaskRef::from_data(header.cast()) }.event()
+    let task = unsafe { TaskRef::from_data(header.cast()) };
+    // flang 22 does not announce the clause, and gives the task no copy of the handle, which the next task overwrites.
+    if !task.has(Flags::DETACHED) {
+        task.add_flags(Flags::EAGER);
+    }
+    task.event()
 }
 
 unsafe extern "C" fn complete_proxy(site: Site, _: Gtid, header: *mut Header) {

@@ -73,6 +73,8 @@ bitflags::bitflags! {
         const HAS_ITERATIONS = 1 << 20;
         /// It is the runtime's own, and stands for many tasks of a taskloop.
         const SHARES_LOOP = 1 << 21;
+        /// It runs at once, unless a dependence holds it back.
+        const EAGER = 1 << 22;
     }
 }
 

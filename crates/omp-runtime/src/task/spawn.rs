@@ -141,8 +141,8 @@ impl Thread {
         let is_backlog_full =
             task.has(Flags::HAS_PRIORITY) && member.team.overflow.len() >= FULL_QUEUE as usize * member.size() as usize;
         let may_throttle = member.size() == 1 || !settings::get().queues_all_tasks;
-        let at_once =
-            task.has(Flags::UNDEFERRED) || may_throttle && (self.runs_at_once(task.flags()) || is_backlog_full);
+        let at_once = task.has(Flags::UNDEFERRED | Flags::EAGER)
+            || may_throttle && (self.runs_at_once(task.flags()) || is_backlog_full);
         if tool::is_observed() {
             let is_undeferred =
                 at_once && member.size() == 1 && (dependences.is_empty() || !self.task().has_children());

@@ -6,6 +6,7 @@ program constructs
   integer(omp_lock_kind) :: lock
   integer(omp_nest_lock_kind) :: nest
   integer(omp_sched_kind) :: kind
+  integer(omp_event_handle_kind) :: event
   integer :: i, total, locked, chunk, next, cells(100)
   character(len=12) :: text
 
@@ -51,6 +52,11 @@ program constructs
   do i = 2, 100
     !$omp task depend(in:cells(i-1)) depend(inout:cells(i)) firstprivate(i)
     cells(i) = cells(i) + cells(i - 1)
+    !$omp end task
+  end do
+  do i = 1, 5
+    !$omp task detach(event)
+    call omp_fulfill_event(event)
     !$omp end task
   end do
   !$omp end single
