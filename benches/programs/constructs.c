@@ -35,6 +35,7 @@ IN_TEAM(single, OMP(omp single) NOTHING;)
 IN_TEAM(copyprivate, long seen; OMP(omp single copyprivate(seen)) seen = round; expect(seen == round);)
 IN_TEAM(reduction, OMP(omp for reduction(+ : total)) for (int i = 0; i < 32; i++) total += i;)
 IN_TEAM(critical, OMP(omp critical) total++;)
+IN_TEAM(critical_then_barrier, OMP(omp critical) total++; OMP(omp barrier))
 IN_TEAM(contended, omp_set_lock(&lock); total++; omp_unset_lock(&lock);)
 
 static void shared_lock(long count) { omp_init_lock(&lock), contended(count), omp_destroy_lock(&lock); }
@@ -74,7 +75,7 @@ BY_ONE(graph, OMP(omp task depend(in : cells[round * 7 % 32]) depend(inout : cel
 
 ROWS(TIMED(sync, parallel), TIMED(sync, parallel_reduction), TIMED(sync, barrier), TIMED(sync, single),
      TIMED(sync, copyprivate), TIMED(sync, reduction), TIMED(sync, ordered), TIMED(lock, critical),
-     TIMED(lock, shared_lock), TIMED(lock, own_lock), TIMED(loop, static_16), TIMED(loop, dynamic_50),
-     TIMED(loop, dynamic_5000), TIMED(loop, monotonic_5000), TIMED(loop, guided_5000), TIMED(task, one_producer),
-     TIMED(task, all_producers), TIMED(task, undeferred), TIMED(task, taskwait), TIMED(task, recursive),
-     TIMED(task, taskloop), TIMED(task, chain), TIMED(task, graph))
+     TIMED(lock, critical_then_barrier), TIMED(lock, shared_lock), TIMED(lock, own_lock), TIMED(loop, static_16),
+     TIMED(loop, dynamic_50), TIMED(loop, dynamic_5000), TIMED(loop, monotonic_5000), TIMED(loop, guided_5000),
+     TIMED(task, one_producer), TIMED(task, all_producers), TIMED(task, undeferred), TIMED(task, taskwait),
+     TIMED(task, recursive), TIMED(task, taskloop), TIMED(task, chain), TIMED(task, graph))

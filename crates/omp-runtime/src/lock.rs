@@ -1,6 +1,6 @@
 //! Locks and critical sections.
 
-use crate::os::clock::rough_nanos;
+use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::sync::signal::{Channels, Signal};
 use crate::thread::Thread;
 use crate::wait::{Patience, Wait, is_crowded, stand_back};
@@ -33,6 +33,7 @@ fn channel(lock: &LockWord) -> Channels {
 pub(crate) struct Delay {
     nanos: Cell<u64>,
     acquired_at: Cell<u64>,
+    phase: Cell<u64>,
 }
 
 impl Thread {
@@ -58,8 +59,10 @@ impl Thread {
 
     #[inline(never)]
     fn contend(&self, lock: &LockWord, state: State, site: CallSite) {
-        let Delay { nanos, acquired_at } = &self.lock_delay;
-        let is_tight = rough_nanos().wrapping_sub(acquired_at.get()) < TIGHT_LOOP_NANOS;
+        let Delay { nanos, acquired_at, phase } = &self.lock_delay;
+        // Across a barrier the others cannot use the time for which this thread stands back.
+        let is_tight = phase.replace(self.member().phase.get()) == phase.get()
+            && rough_nanos_since(acquired_at.get()) < TIGHT_LOOP_NANOS;
         let mut delay =
             if is_tight { nanos.get() * 2 } else { nanos.get() / 4 }.clamp(SHORTEST_DELAY_NANOS, LONGEST_DELAY_NANOS);
         nanos.set(delay);
