@@ -264,8 +264,13 @@ impl Thread {
 
 /// Keeps off a contended cache line for a while.
 pub fn stand_back(nanos: u64) {
+    stand_back_unless(nanos, || false);
+}
+
+#[inline]
+pub fn stand_back_unless(nanos: u64, is_over: impl Fn() -> bool) {
     let start = rough_nanos();
-    while rough_nanos_since(start) < nanos {
+    while !is_over() && rough_nanos_since(start) < nanos {
         std::hint::spin_loop();
     }
 }

@@ -13,7 +13,8 @@ use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::os::fence_all_threads;
 use crate::team::Member;
 use crate::thread::Thread;
-use crate::wait::{is_crowded, stand_back};
+use crate::wait::{is_crowded, stand_back, stand_back_unless};
+use ompt::CancelFlags;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -255,7 +256,7 @@ impl Thread {
         loop {
             let (mate, _) = self.mates_with_batches().next()?;
             // Relaxed: a hint.
-            if CANNOT_STEAL.load(Relaxed) {
+            if CANNOT_STEAL.load(Relaxed) || self.is_cancelled(CancelFlags::LOOP) {
                 return None;
             }
             if rough_nanos_since(*since.get_or_insert_with(rough_nanos)) > OVERDUE * aim {
@@ -267,10 +268,8 @@ impl Thread {
                 std::thread::yield_now();
             } else {
                 // Each look takes the line from under the owner, so look when it should be done.
-                stand_back(
-                    mate.batch.unstarted().map_or(0, |left| left.end.wrapping_sub(left.start)).min(LONGEST_BATCH) * 3
-                        / 2,
-                );
+                let left = mate.batch.unstarted().map_or(0, |left| left.end.wrapping_sub(left.start));
+                stand_back_unless(left.min(LONGEST_BATCH) * 3 / 2, || self.is_cancelled(CancelFlags::LOOP));
             }
         }
     }
@@ -288,11 +287,9 @@ impl Thread {
         Some(tickets.start.wrapping_sub(base)..tickets.end.wrapping_sub(base))
     }
 
-    /// Uses up the tickets of a cancelled loop, which all members may leave early, so that no mate waits for them.
+    /// Uses up the tickets of a cancelled loop, which all members may leave early.
     pub(crate) fn drain_loop(&self) {
-        let member = self.member();
-        if matches!(member.cursor.mode.get(), Mode::Single | Mode::Batched | Mode::Guided) {
-            member.cursor.drop_batch(&member.batch);
+        if matches!(self.member().cursor.mode.get(), Mode::Single | Mode::Batched | Mode::Guided) {
             self.claim(|left| left);
         }
     }

@@ -65,8 +65,8 @@ impl Thread {
         let order = &member.cursor.order;
         let (turn, seat) = (order.turn.get() + 1, order.seat.get() + 1);
         order.regions_left.set(0);
-        // Release: the next chunk's regions see this one's.
-        self.turn_at(if seat == member.size() { 0 } else { seat }).store(turn, Release);
+        // Release: the next chunk's regions see this one's. A swap reaches the waiter sooner than a store.
+        self.turn_at(if seat == member.size() { 0 } else { seat }).swap(turn, Release);
         member.team.signal.notify(channel::keyed(turn as u32));
     }
 

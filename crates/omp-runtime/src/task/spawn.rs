@@ -120,7 +120,9 @@ impl Thread {
     /// Queues or runs a task that this thread has made.
     #[inline(always)]
     pub fn start_task(&self, task: TaskRef, site: CallSite) {
-        if !self.has_plain_tasks() || task.has(Flags::DETACHED | Flags::HAS_PRIORITY) {
+        // A cancellation matters only when the task is about to run.
+        let is_special = || tool::steers_tasks() || self.runs_at_once(task.flags());
+        if !self.has_plain_tasks() && is_special() || task.has(Flags::DETACHED | Flags::HAS_PRIORITY) {
             self.start_task_after(task, &[], site);
         } else if self.runs_at_once(task.flags()) {
             self.begin(task);

@@ -21,8 +21,8 @@ impl Thread {
         } else if construct == CancelFlags::TASKGROUP {
             self.cancel_group();
         } else {
-            self.team().cancelled_phase.store(self.member().phase.get(), Relaxed);
             self.drain_loop();
+            self.team().cancelled_phase.store(self.member().phase.get(), Relaxed);
         }
         tool::cancel(self.task(), construct | CancelFlags::ACTIVATED, site);
         true
@@ -34,6 +34,7 @@ impl Thread {
     }
 
     /// Whether the innermost construct of that kind has been cancelled.
+    #[inline]
     pub fn is_cancelled(&self, construct: CancelFlags) -> bool {
         let team = self.team();
         if construct == CancelFlags::PARALLEL {
@@ -48,7 +49,6 @@ impl Thread {
     pub fn cancellation_point(&self, construct: CancelFlags, site: CallSite) -> bool {
         let is_cancelled = settings::get().cancellation && self.is_cancelled(construct);
         if is_cancelled {
-            construct.contains(CancelFlags::LOOP).then(|| self.drain_loop());
             tool::cancel(self.task(), construct | CancelFlags::DETECTED, site);
         }
         is_cancelled

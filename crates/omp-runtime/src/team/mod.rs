@@ -102,7 +102,7 @@ pub struct Team {
     /// The other members stayed behind in the parent of a fork.
     pub(crate) is_abandoned: AtomicBool,
     /// The phase in which a loop or sections construct was last cancelled.
-    pub(crate) cancelled_phase: AtomicU64,
+    pub(crate) cancelled_phase: CachePadded<AtomicU64>,
     pub(crate) signal: CachePadded<Signal>,
     pub(crate) tickets: CachePadded<Tickets>,
     pub(crate) overflow: CachePadded<Overflow>,

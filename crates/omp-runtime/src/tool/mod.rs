@@ -44,6 +44,12 @@ pub(crate) fn has_special_tasks() -> bool {
     MODES.load(Relaxed) != 0
 }
 
+/// Like `has_special_tasks`, but for cancellations.
+#[inline(always)]
+pub(crate) fn steers_tasks() -> bool {
+    MODES.load(Relaxed) & !CANCELLED != 0
+}
+
 #[inline]
 pub(crate) fn wants_chunks() -> bool {
     is_observed() && emit::wanted(Callback::Dispatch)
