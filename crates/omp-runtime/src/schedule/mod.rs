@@ -2,14 +2,16 @@
 
 mod doacross;
 mod dynamic;
+mod monotonic;
 mod ordered;
 mod space;
+mod tickets;
 
 pub use doacross::Dimension;
 pub(crate) use doacross::{Doacross, Progress};
-pub(crate) use dynamic::Tickets;
 pub(crate) use space::block_of;
 pub use space::{Space, block, chunk};
+pub(crate) use tickets::Tickets;
 
 use crate::sync::batch::Batch;
 use crate::thread::Thread;
@@ -102,6 +104,8 @@ pub(crate) struct Cursor {
     construct: Cell<Construct>,
     /// Each chunk needs more than handing out: a turn, a dependence or an event.
     is_elaborate: Cell<bool>,
+    guide: Cell<monotonic::Guide>,
+    rivalry: monotonic::Rivalry,
     pace: dynamic::Pace,
     order: ordered::Order,
 }
@@ -147,7 +151,10 @@ impl Thread {
         let length = schedule.chunk.max(1);
         let chunks = match mode {
             Mode::Blocks => size.min(space.count),
-            Mode::Guided => cursor.pace.begin_guided(space.count, granule, size, dialect),
+            Mode::Guided => {
+                cursor.guide.set(monotonic::Guide::new(space.count, granule, size, dialect));
+                cursor.guide.get().tickets_for(space.count)
+            }
             _ if length == 1 => space.count,
             _ => space.count.div_ceil(length),
         };
@@ -244,7 +251,7 @@ impl Thread {
         let (cursor, size) = (&member.cursor, u64::from(member.size()));
         let (mode, count) = (cursor.mode.get(), cursor.space.get().count);
         let number = match mode {
-            Mode::Single => self.claim(|_| 1).map(|claimed| claimed.start),
+            Mode::Single => self.claim_single(),
             Mode::Batched => self.refill_batch(),
             Mode::Guided => return self.claim_guided().map(|iterations| (0, iterations)),
             Mode::Done => None,
