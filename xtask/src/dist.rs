@@ -93,6 +93,7 @@ pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
         ("lib/cmake/Ferromp/OpenMP.cmake", "xtask/OpenMP.cmake".into()),
         ("share/ferromp/gdb/ferromp.py", "crates/ompd/gdb/ferromp.py".into()),
         ("share/doc/ferromp/README.md", "README.md".into()),
+        ("share/doc/ferromp/CHANGELOG.md", "CHANGELOG.md".into()),
         ("share/doc/ferromp/LICENSE-MIT", "LICENSE-MIT".into()),
         ("share/doc/ferromp/LICENSE-APACHE", "LICENSE-APACHE".into()),
     ];
