@@ -69,7 +69,7 @@ pub fn build(compiler: &str, name: &str, options: &[&str]) -> PathBuf {
         let binary = folder.join(Path::new(name).file_stem().unwrap());
         let mut command = Command::new(compiler);
         command.current_dir(&folder).args(["-O1", "-fopenmp", "-pthread"]).arg(source(name)).arg("-o").arg(&binary);
-
+        command.args(compiler.starts_with("flang").then_some("-fopenmp-version=52"));
         command.args(options).args(["-lm", "-latomic"]).succeeds();
         binary
     };

@@ -195,7 +195,9 @@ impl Thread {
         let (member, team) = (self.member(), self.team());
         self.finish_implicit_task(member, site);
         if member.size() > 1 {
-            team.region().float_mode.map(FloatMode::apply);
+            if let Some(mode) = team.region().float_mode {
+                mode.apply();
+            }
             let have_joined = member.seat().have_joined(member.counts.regions.get());
             let why = Wait::on(team, State::WaitBarrierImplicitParallel, site);
             self.work_until(None, channel::JOIN, why, |_| have_joined() || team.is_abandoned.load(Relaxed));
@@ -273,7 +275,9 @@ impl Thread {
         }
         self.enter(member, go, body.function());
         let float_mode = team.region().float_mode;
-        float_mode.filter(|&mode| *own_mode != Some(mode)).map(FloatMode::apply);
+        if let Some(mode) = float_mode.filter(|_| float_mode != *own_mode) {
+            mode.apply();
+        }
         if team.region().observed {
             tool::begin_implicit_task(self);
         }

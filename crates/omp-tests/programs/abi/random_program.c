@@ -104,8 +104,8 @@ static Seed program(Seed seed, int depth, int on) {
     break;
   case 4:
 #pragma omp taskloop shared(total) if (on) grainsize(1 + seed % 3)
-    for (int i = 0; i < 5; i++) {
-      Seed value = program(mix(seed, i), depth - 1, on);
+    for (int i = 0; i < 20; i++) {
+      Seed value = program(mix(seed, i), i % 4 ? 0 : depth - 1, on);
       omp_set_lock(&locks[seed % 4]);
       jitter(), total += value;
       omp_unset_lock(&locks[seed % 4]);
