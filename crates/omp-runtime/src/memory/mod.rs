@@ -144,13 +144,15 @@ impl Thread {
 #[inline(always)]
 pub unsafe fn allocate(order: Order) -> *mut u8 {
     // SAFETY: the caller's contract.
-    unsafe {
-        let is_plain = order.allocator != 0 && order.size > 0 && order.alignment.is_power_of_two();
-        let allocator = Some(Allocator::of(order.allocator)).filter(|it| is_plain && it.is_malloc());
-        let block =
-            allocator.and_then(|it| obtain(Order { alignment: order.alignment.max(it.alignment), ..order }, false));
-        block.map_or_else(|| allocate_in_full(order), NonNull::as_ptr)
+    let allocator = unsafe { Allocator::of(order.allocator) };
+    let is_plain = order.allocator != 0 && order.size > 0 && order.alignment.is_power_of_two() && allocator.is_malloc();
+    if is_plain
+        && let Some(block) = obtain(Order { alignment: order.alignment.max(allocator.alignment), ..order }, false)
+    {
+        return block.as_ptr();
     }
+    // SAFETY: the caller's contract.
+    unsafe { allocate_in_full(order) }
 }
 
 #[inline(never)]

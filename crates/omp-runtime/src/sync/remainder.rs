@@ -34,7 +34,7 @@ impl Remainder {
     pub fn split(&self) -> Option<(Range<u32>, bool)> {
         let front = |left: Range<u32>| left.start..left.start.midpoint(left.end);
         let halve = |word| Some(unpack(word)).filter(|left| !left.is_empty()).map(front).map(pack);
-        let left = unpack(self.0.fetch_update(Relaxed, Relaxed, halve).ok()?);
+        let left = unpack(self.0.try_update(Relaxed, Relaxed, halve).ok()?);
         let kept = front(left.clone());
         Some((kept.end..left.end, !kept.is_empty()))
     }

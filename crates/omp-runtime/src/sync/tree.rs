@@ -174,8 +174,12 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
             leads.then(|| (self.nodes)(1).send(go, message));
             return leads;
         }
-        let groups = Self::strides_below(self.own_stride()).filter_map(|stride| self.group(stride));
-        groups.map(|(node, _)| node.send(go, message)).count() > 0
+        let mut leads = false;
+        for (node, _) in Self::strides_below(self.own_stride()).filter_map(|stride| self.group(stride)) {
+            node.send(go, message);
+            leads = true;
+        }
+        leads
     }
 
     /// For member 0: starts all other groups too, so that nobody waits for a group's first member to get a core.
