@@ -151,6 +151,9 @@ impl Thread {
             return self.complete(task, tab);
         }
         let cancelled = self.cancelled_construct(task).filter(|_| !task.has(Flags::MUST_RUN | Flags::DETACHED));
+        if cancelled.is_some() && !tool::is_observed() && !task.has(Flags::HAS_DESTRUCTOR) {
+            return self.complete(task, tab);
+        }
         let outer_wait = self.wait.replace(crate::wait::Wait::NONE);
         if tool::is_observed() {
             tool::begin_task(self, task, status, cancelled);
@@ -170,6 +173,7 @@ impl Thread {
     }
 
     /// Ends the current task, which is counted.
+    #[inline(always)]
     pub(super) fn end(&self, task: TaskRef, tab: &mut Tab) {
         let report = |status| {
             if tool::is_observed() {
@@ -182,7 +186,8 @@ impl Thread {
                 return;
             }
         } else {
-            report(if self.cancelled_construct(task).is_some() { TaskStatus::Cancel } else { TaskStatus::Complete });
+            let is_cancelled = tool::is_observed() && self.cancelled_construct(task).is_some();
+            report(if is_cancelled { TaskStatus::Cancel } else { TaskStatus::Complete });
         }
         self.complete(task, tab);
     }

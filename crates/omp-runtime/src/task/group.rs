@@ -123,6 +123,7 @@ impl Task {
         self.group.get().map_or(0, |group| group.0.as_ptr() as usize)
     }
 
+    #[inline]
     pub(super) fn is_in_cancelled_group(&self) -> bool {
         // Relaxed: a cancellation publishes no data.
         self.groups().any(|group| group.is_cancelled.load(Relaxed))

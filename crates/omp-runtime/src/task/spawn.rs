@@ -247,6 +247,7 @@ impl Thread {
     }
 
     /// What has been cancelled around `task`, if anything.
+    #[inline]
     pub(crate) fn cancelled_construct(&self, task: TaskRef) -> Option<ompt::CancelFlags> {
         // Relaxed: a cancellation publishes no data.
         if !settings::get().cancellation {
