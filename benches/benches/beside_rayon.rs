@@ -22,13 +22,15 @@ fn loops(criterion: &mut Criterion) {
             |(items, scale)| parallel_for_each(items, Schedule::STATIC, *scale),
             |(items, scale)| items.par_iter_mut().enumerate().for_each(|(index, item)| scale(index, item)),
         );
-        compare(
-            criterion,
-            &format!("sum {length}"),
-            (length, root),
-            |&mut (length, root)| parallel_reduce(0..length, Schedule::STATIC, root, |a, b| a + b),
-            |&mut (length, root)| (0..length).into_par_iter().map(root).reduce_with(|a, b| a + b),
-        );
+        for (name, schedule) in [("sum", Schedule::STATIC), ("guided sum", Schedule::guided(256))] {
+            compare(
+                criterion,
+                &format!("{name} {length}"),
+                (length, schedule, root),
+                |&mut (length, schedule, root)| parallel_reduce(0..length, schedule, root, |a, b| a + b),
+                |&mut (length, _, root)| (0..length).into_par_iter().map(root).reduce_with(|a, b| a + b),
+            );
+        }
     }
 }
 
