@@ -16,6 +16,8 @@ static STRIPPED: LazyLock<PathBuf> = LazyLock::new(|| {
 fn gdb(commands: &[&str], arguments: &[&Path]) -> String {
     let mut command = guarded("gdb");
     command.args(["-q", "-nx", "-batch", "-ex", &format!("set environment LD_LIBRARY_PATH={}", STRIPPED.display())]);
+    // gdb's notices of new threads can land inside a line that the program is printing.
+    command.args(["-ex", "set print thread-events off"]);
     command.args(commands.iter().flat_map(|line| ["-ex", line])).args(arguments);
     let Outcome { stdout, stderr, .. } = command.succeeds();
     assert!(!stderr.contains("Traceback") && !stderr.contains("Python Exception"), "{stderr}");
