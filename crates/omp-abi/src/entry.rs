@@ -1,8 +1,8 @@
 //! Exported symbols, and how they learn their call site.
 //!
-//! Each symbol that a tool may hear of is a trampoline that puts its return address and stack pointer in the first two floating-point
-//! registers and jumps to a Rust function. No entry point has floating-point parameters, so this works for any number
-//! of integer ones, variadic or not, and leaves no frame of its own.
+//! Each symbol that a tool may hear of is a trampoline that puts its return address and stack pointer in the first two
+//! floating-point registers and jumps to a Rust function. No entry point has floating-point parameters, so this works
+//! for any number of integer ones, variadic or not, and leaves no frame of its own.
 
 use omp_runtime::CallSite;
 

@@ -149,3 +149,16 @@ c_constants! {
 
 /// `omp_invalid_device`, in our header and in gcc's.
 pub const INVALID_DEVICE: i32 = -4;
+
+impl MemorySpace {
+    /// The predefined allocator of this space that has no traits.
+    pub const fn allocator(self) -> PredefinedAllocator {
+        match self {
+            Self::Default => PredefinedAllocator::Default,
+            Self::LargeCap => PredefinedAllocator::LargeCap,
+            Self::Const => PredefinedAllocator::Const,
+            Self::HighBw => PredefinedAllocator::HighBw,
+            Self::LowLat => PredefinedAllocator::LowLat,
+        }
+    }
+}

@@ -73,14 +73,7 @@ fn host_space(devices: &[i32], space: usize) -> Option<usize> {
 }
 
 fn allocator_in(space: usize) -> usize {
-    let allocator = match MemorySpace::from_raw(space as i32) {
-        Some(MemorySpace::LargeCap) => PredefinedAllocator::LargeCap,
-        Some(MemorySpace::Const) => PredefinedAllocator::Const,
-        Some(MemorySpace::HighBw) => PredefinedAllocator::HighBw,
-        Some(MemorySpace::LowLat) => PredefinedAllocator::LowLat,
-        _ => PredefinedAllocator::Default,
-    };
-    allocator as usize
+    MemorySpace::from_raw(space as i32).unwrap_or(MemorySpace::Default).allocator() as usize
 }
 
 macro_rules! for_devices {

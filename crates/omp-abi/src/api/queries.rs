@@ -1,7 +1,6 @@
 //! Routines for threads, teams, tasks, time and the runtime as a whole.
 
 use super::{Call, IntOut, devices};
-
 use omp_runtime::os::clock;
 use omp_runtime::settings::{self, Icvs, MAX_ACTIVE_LEVELS, process};
 use omp_runtime::task::{self, Flags, Glimpse};
@@ -20,7 +19,7 @@ fn set(change: impl FnOnce(&mut Icvs)) {
     Thread::current().task().update_icvs(change);
 }
 
-/// Defines routines that give an integer and change nothing.
+/// Defines routines that give an integer and change nothing of the current task.
 macro_rules! queries {
     ($($name:ident $(($argument:ident))? = |$thread:pat_param| $value:expr;)*) => {$(
         #[inline(always)]
@@ -35,6 +34,7 @@ queries! {
     omp_get_thread_num = |thread| thread.member().number();
     omp_get_num_threads = |thread| thread.member().size();
     omp_get_max_threads = |thread| thread.task().icvs().threads;
+    omp_get_num_procs = |thread| thread.processors();
     omp_in_parallel = |thread| thread.team().active_level() > 0;
     omp_get_dynamic = |thread| thread.task().icvs().dynamic;
     omp_get_nested = |thread| u32::from(thread.task().icvs().max_active_levels) > thread.team().active_level().max(1);
@@ -60,10 +60,6 @@ queries! {
 #[inline(always)]
 fn ancestor(thread: Glimpse, level: i32) -> Option<&'static Member> {
     thread.member().ancestor(level as u32)
-}
-
-pub fn omp_get_num_procs(_: Call) -> i32 {
-    Thread::current().processors() as i32
 }
 
 pub fn omp_ancestor_is_free_agent(call: Call, _level: i32) -> i32 {

@@ -22,12 +22,11 @@ pub(crate) fn parse_setting(text: &str) -> Parsed<usize> {
     {
         return Ok(allocator as usize);
     }
-    if !MemorySpace::ALL.iter().any(|space| is_named(space.c_name())) {
+    let Some(space) = MemorySpace::ALL.iter().find(|space| is_named(space.c_name())) else {
         return parse::word(name, &[]);
-    }
+    };
     if traits.trim().is_empty() {
-        // Each space has an allocator of its name.
-        return parse_setting(&name.replace("_space", "_alloc"));
+        return Ok(space.allocator() as usize);
     }
     let traits = parse::list(traits, |item| {
         let (key, value) = item.split_once('=').ok_or("a trait has no value")?;

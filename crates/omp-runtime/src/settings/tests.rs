@@ -116,6 +116,14 @@ fn any_value_is_taken_or_gets_one_line_and_changes_nothing() {
 }
 
 #[test]
+fn a_bare_memory_space_stands_for_its_allocator() {
+    for space in ["default", "large_cap", "const", "high_bw", "low_lat"] {
+        let read = |kind| read(Path::new(NO_SYSFS), "OMP_ALLOCATOR", &format!("omp_{space}_mem_{kind}"));
+        assert_eq!(read("space"), read("alloc"), "{space}");
+    }
+}
+
+#[test]
 fn absurd_values_are_refused() {
     for (name, value) in [
         ("OMP_NUM_THREADS", "1000000"),

@@ -6,7 +6,6 @@
 
 use super::Flags;
 use crate::os::tls;
-
 use crate::thread::{BARE_MARK, Thread};
 use crate::tool;
 use std::ptr::NonNull;

@@ -128,7 +128,7 @@ impl Thread {
         requested: u32,
         site: CallSite,
     ) -> Fork<'_> {
-        // Each branch builds the region itself. One built ahead would go through memory, which doubles the cost.
+        // Each branch builds the region itself. One built ahead would be copied through memory, which stalls.
         if team.size() == 1 {
             team.region.set(region());
         } else {
