@@ -48,6 +48,7 @@ impl Run {
                 .iter()
                 .map(|bucket| bucket.map(|nanos| ((nanos * 100) >> timeline.shift).min(100) as u8))
                 .collect(),
+            regions: Vec::new(),
         }
     }
 }
@@ -164,6 +165,7 @@ pub(super) fn summarize(run: &Run) -> Process {
         tasks: by_cost(sums.tasks, |task| task.seconds),
         findings: Vec::new(),
         timelines: run.recording.lanes().map(|lane| run.timeline(lane)).collect(),
+        ..Process::default()
     };
     process.findings = findings::find(&process);
     process

@@ -26,7 +26,7 @@ pub fn find(process: &Process) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |fault, place: &Place, lost: f64, what: String, advice: &str| {
         let cost = (lost / (process.seconds * process.threads as f64)).min(1.0);
-        findings.push(Finding { fault, place: place.clone(), cost, what, advice: advice.into() });
+        findings.push(Finding { fault, place: place.clone(), cost, what, advice: advice.into(), saving_seconds: None });
     };
     let waits_in = |region: &Place| {
         process.waits.iter().filter(|wait| wait.region == *region).map(|wait| wait.seconds).sum::<f64>()

@@ -3,12 +3,13 @@
 mod analysis;
 mod findings;
 mod model;
+mod page;
 mod text;
 mod trace;
 
 use crate::launch;
 use crate::symbols::{Symbols, parse_maps};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use ferromp_profiler::recording::{self, Kind, Recording};
 use model::{FORMAT_VERSION, Profile};
 use std::ffi::OsString;
@@ -59,14 +60,7 @@ fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 impl Outputs {
     fn write(&self, profile: &Profile) -> Result<()> {
         self.json.as_deref().map(|path| write(path, serde_json::to_string_pretty(profile)?)).transpose()?;
-        let page = || -> Result<_> {
-            let data = serde_json::json!({ "profile": profile, "tables": profile.processes.iter().map(text::tables).collect::<Vec<_>>() });
-            // In JSON `<` occurs only inside strings, where its escape cannot end the script element.
-            Ok(include_str!("page.html")
-                .replace("/*SCRIPT*/", include_str!("page.js"))
-                .replace("/*DATA*/", &data.to_string().replace('<', "\\u003c")))
-        };
-        self.html.as_deref().map(|path| write(path, page()?)).transpose().map(drop)
+        self.html.as_deref().map(|path| write(path, page::render(profile)?)).transpose().map(drop)
     }
 }
 
@@ -109,8 +103,12 @@ pub fn record(words: &[OsString], outputs: &Outputs, trace: Option<&Path>) -> Re
     runs.sort_by_key(|run| run.began);
 
     let command = words.iter().map(|word| word.to_string_lossy().into()).collect();
-    let profile =
-        Profile { format_version: FORMAT_VERSION, command, processes: runs.iter().map(analysis::summarize).collect() };
+    let profile = Profile {
+        format_version: FORMAT_VERSION,
+        command,
+        processes: runs.iter().map(analysis::summarize).collect(),
+        findings: Vec::new(),
+    };
     // The program's own output keeps standard output.
     eprint!("{}", text::render(&profile));
     outputs.write(&profile)?;
@@ -123,15 +121,7 @@ pub fn record(words: &[OsString], outputs: &Outputs, trace: Option<&Path>) -> Re
 }
 
 pub fn report(file: &Path, outputs: &Outputs) -> Result<ExitCode> {
-    let read = || -> Result<Profile> {
-        let json: serde_json::Value = serde_json::from_slice(&fs::read(file)?)?;
-        let version = json["format_version"].as_u64().context("it is not a profile")?;
-        ensure!(
-            version <= FORMAT_VERSION.into(),
-            "it has format version {version}, and this ferromp reads up to {FORMAT_VERSION}"
-        );
-        Ok(serde_json::from_value(json)?)
-    };
+    let read = || Profile::parse(&fs::read(file)?);
     let profile = read().with_context(|| format!("cannot read {}", file.display()))?;
     print!("{}", text::render(&profile));
     outputs.write(&profile).map(|()| ExitCode::SUCCESS)

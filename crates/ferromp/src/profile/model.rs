@@ -1,17 +1,38 @@
 //! A profile, as `--json` writes it. Users keep these files: add only fields that have a default.
+//! Format 2 only adds to format 1, so the defaults are the whole migration.
 //!
 //! Times are in seconds. Those of waits, locks and tasks are summed over the threads.
 
 use crate::symbols::Place;
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Profile {
     pub format_version: u32,
     pub command: Vec<String>,
     pub processes: Vec<Process>,
+    /// What no single process shows: imbalance between MPI ranks.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+}
+
+impl Profile {
+    /// Reads this format or any earlier one.
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: Option<u64>,
+        }
+        let version = serde_json::from_slice::<Versioned>(json)?.format_version.context("it is not a profile")?;
+        ensure!(
+            version <= FORMAT_VERSION.into(),
+            "it has format version {version}, and this ferromp reads up to {FORMAT_VERSION}"
+        );
+        Ok(Self { format_version: FORMAT_VERSION, ..serde_json::from_slice(json)? })
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,6 +52,97 @@ pub struct Process {
     /// The costliest first.
     pub findings: Vec<Finding>,
     pub timelines: Vec<Timeline>,
+    /// Its MPI rank.
+    #[serde(default)]
+    pub rank: Option<u32>,
+    /// What the measuring cost, summed over the threads: an estimate.
+    #[serde(default)]
+    pub overhead_seconds: f64,
+    #[serde(default)]
+    pub cores: Option<Cores>,
+    /// What the serial time was spent in, by samples; the longest first.
+    #[serde(default)]
+    pub activities: Vec<Activity>,
+    /// The sampled stacks of the threads that start regions, as a tree. A caller comes before its callees.
+    #[serde(default)]
+    pub calls: Vec<Call>,
+    #[serde(default)]
+    pub task_graphs: Vec<TaskGraph>,
+}
+
+/// The processors that the threads had.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Cores {
+    /// Those in any thread's affinity mask.
+    pub allowed: Vec<u32>,
+    /// The control group's quota in whole processors, if that is fewer.
+    pub quota: Option<u32>,
+    pub cpu_seconds: f64,
+    /// Threads were ready to run, and had no processor.
+    pub runnable_seconds: f64,
+}
+
+/// A node of the call tree. A leaf inside a region is that region's directive.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    /// An index into `calls`; none for a root.
+    pub caller: Option<usize>,
+    pub place: Place,
+    /// False in libraries, installed packages and code without source lines.
+    pub is_users: bool,
+    /// With its callees.
+    pub seconds: f64,
+    /// The part of that in parallel regions.
+    pub parallel_seconds: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActivityKind {
+    Computing,
+    /// Asleep in the kernel: for input, a child or another thread.
+    Blocked,
+    Mpi,
+    /// Python's `import`.
+    Importing,
+    /// Before the first use of OpenMP, where native code is not sampled.
+    Starting,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Activity {
+    pub kind: ActivityKind,
+    /// The innermost frame of the user's own, or else the innermost with a name.
+    pub place: Place,
+    /// The function that was called there, if any.
+    pub callee: Option<String>,
+    /// The region before it.
+    pub after: Option<Place>,
+    pub seconds: f64,
+}
+
+/// The first tasks of a region, as a graph. Times leave out any wait for a processor.
+#[derive(Default, Serialize, Deserialize)]
+pub struct TaskGraph {
+    pub region: Place,
+    pub tasks: u64,
+    pub work_seconds: f64,
+    /// The longest chain. Work divided by this is the most cores that the tasks could use.
+    pub path_seconds: f64,
+    /// What that chain consists of; the longest first.
+    pub path: Vec<PathPart>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PathPart {
+    /// A task, or the region for the code that makes the tasks.
+    pub place: Place,
+    /// The kind of `depend` clause that put these tasks on the path, such as `inout`.
+    pub depend: Option<String>,
+    /// How many different variables that clause named.
+    pub variables: u64,
+    pub tasks: u64,
+    pub seconds: f64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -41,6 +153,17 @@ pub struct Region {
     pub threads: u64,
     /// The share of its threads' time that they waited at barriers.
     pub imbalance: f64,
+    /// Its time by who called it, by samples; the longest first.
+    #[serde(default)]
+    pub callers: Vec<Caller>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Caller {
+    /// The innermost frame of the user's own outside the region's function, or else the innermost with a name.
+    pub place: Place,
+    pub is_users: bool,
+    pub seconds: f64,
 }
 
 /// The first thread's time outside regions.
@@ -69,6 +192,9 @@ pub struct Wait {
     pub kind: WaitKind,
     pub count: u64,
     pub seconds: f64,
+    /// The waiting that unequal work before it accounts for, even if each thread had a processor.
+    #[serde(default)]
+    pub uneven_seconds: f64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -80,6 +206,9 @@ pub struct Lock {
     pub held_seconds: f64,
     /// Where the lock had been taken by those who caused most of the waiting.
     pub holder: Place,
+    /// How often it was found taken.
+    #[serde(default)]
+    pub contended: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -100,6 +229,9 @@ pub enum Fault {
     SerialPart,
     FewTasks,
     ShortRegions,
+    TooFewCores,
+    DependenceChain,
+    RankImbalance,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -110,6 +242,9 @@ pub struct Finding {
     pub cost: f64,
     pub what: String,
     pub advice: String,
+    /// How much sooner the program would end with this put right.
+    #[serde(default)]
+    pub saving_seconds: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -119,4 +254,7 @@ pub struct Timeline {
     pub bucket_seconds: f64,
     /// For each bucket, the percentages of serial code, work, tasks, barrier or task waits, and lock waits.
     pub buckets: Vec<[u8; 5]>,
+    /// From each of these buckets on, the thread is in that one of the process's `regions`, or in none.
+    #[serde(default)]
+    pub regions: Vec<(usize, Option<usize>)>,
 }
