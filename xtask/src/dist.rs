@@ -78,7 +78,9 @@ pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
     };
 
     let archive = build("omp-abi", "dist", &["--crate-type", "staticlib"], "libomp_abi.a")?;
-    replace(shell, &prefix.join("lib/libomp.so"), |new| link::shared_library(shell, &linker, &archive, new))?;
+    replace(shell, &prefix.join("lib/libomp.so"), |new| {
+        link::shared_library(shell, &linker, options.arch(), &archive, new)
+    })?;
     for name in LIBRARY_NAMES {
         replace(shell, &prefix.join("lib").join(name), |new| Ok(std::os::unix::fs::symlink("libomp.so", new)?))?;
     }

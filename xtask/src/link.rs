@@ -6,8 +6,11 @@ use std::path::Path;
 use xshell::{Shell, cmd};
 
 /// What clang-built programs ask for, all at the version `VERSION`.
-const LLVM_SYMBOLS: &str = "__kmpc_*; kmp_*; kmpc_*; omp_*; ompc_*; ompt_start_tool; ompd_*; ferromp_debug_*; \
-                            GOMP_*; GOACC_*; acc_*;";
+const LLVM_SYMBOLS: &str = "__kmpc_*; kmp_*; kmpc_*; omp_*; ompc_*; ompx_*; ompt_start_tool; ompd_*; ferromp_debug_*; \
+                            GOMP_*; GOACC_*; acc_*; _You_must_link_*;";
+/// Intel's runtime has these names of libatomic's, and MKL calls them. As they are not the default version, a new link
+/// still takes them from libatomic, whose locks the rest of a process uses.
+const INTEL_ATOMICS: [&str; 3] = ["__atomic_load", "__atomic_store", "__atomic_compare_exchange"];
 
 /// Each of libgomp's versions, with its symbols.
 fn gnu_versions() -> Vec<(&'static str, Vec<&'static str>)> {
@@ -22,8 +25,8 @@ fn gnu_versions() -> Vec<(&'static str, Vec<&'static str>)> {
     versions
 }
 
-pub fn shared_library(shell: &Shell, linker: &str, archive: &Path, output: &Path) -> Result<()> {
-    let (mut script, mut aliases) = (format!("VERSION {{ global: {LLVM_SYMBOLS} }};\n"), String::new());
+pub fn shared_library(shell: &Shell, linker: &str, arch: &str, archive: &Path, output: &Path) -> Result<()> {
+    let (mut script, mut aliases) = (format!("VERSION {{ global: {LLVM_SYMBOLS} __atomic_*; }};\n"), String::new());
     for (version, symbols) in gnu_versions() {
         writeln!(script, "{version} {{}};")?;
         for symbol in symbols {
@@ -31,6 +34,9 @@ pub fn shared_library(shell: &Shell, linker: &str, archive: &Path, output: &Path
             let prefix = if symbol.starts_with("omp_") { "gnu_" } else { "" };
             writeln!(aliases, "\"{symbol}@{version}\" = {prefix}{symbol};")?;
         }
+    }
+    for symbol in INTEL_ATOMICS.iter().filter(|_| arch == "x86_64") {
+        writeln!(aliases, "\"{symbol}@VERSION\" = __kmpc_{symbol}_n;")?;
     }
     script += "FERROMP_PRIVATE { local: *; };\n";
     let (script_file, alias_file) = (archive.with_extension("versions"), archive.with_extension("ld"));

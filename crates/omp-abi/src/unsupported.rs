@@ -57,8 +57,12 @@ unsupported! {
         GOMP_PLUGIN_acc_default_dim GOMP_PLUGIN_acc_thread GOMP_PLUGIN_async_unmap_vars GOMP_PLUGIN_debug
         GOMP_PLUGIN_error GOMP_PLUGIN_fatal GOMP_PLUGIN_goacc_profiling_dispatch GOMP_PLUGIN_goacc_thread
         GOMP_PLUGIN_malloc GOMP_PLUGIN_malloc_cleared GOMP_PLUGIN_realloc GOMP_PLUGIN_target_rev
-        GOMP_PLUGIN_target_task_completion __kmpc_omp_get_target_async_handle_ptr __kmpc_omp_has_task_team
+        GOMP_PLUGIN_target_task_completion
         omp_get_dyn_gprivate_memspace omp_get_dyn_gprivate_nofb_ptr omp_get_dyn_gprivate_ptr omp_get_dyn_gprivate_size
+    }
+    "this routine of Intel's Fortran module" {
+        omp_lib_mp_omp_get_interop_name_ omp_lib_mp_omp_get_interop_ptr_ omp_lib_mp_omp_get_interop_rc_desc_
+        omp_lib_mp_omp_get_interop_str_ omp_lib_mp_omp_get_interop_type_desc_ omp_lib_mp_omp_get_uid_from_device_
     }
     "this private interface of libomp" {
         __kmpc_calc_original_ivs_rectang __kmpc_for_collapsed_init __kmpc_get_parent_taskid __kmpc_invoke_task_func

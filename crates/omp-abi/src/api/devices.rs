@@ -1,6 +1,7 @@
-//! Device routines, on a machine whose only device is the host.
+//! Device routines. The host is the only device, unless the program has loaded libomptarget.
 
 use super::Call;
+use super::offload::pass_on;
 use super::queries::queries;
 use crate::entry::{items, text};
 use crate::{gomp, kmpc};
@@ -11,22 +12,32 @@ use omp_sys::omp::{INVALID_DEVICE, InteropProperty, InteropResult};
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
-const HOST: i32 = 0;
 const INITIAL_DEVICE: i32 = -1;
 const DEFAULT_DEVICE: i32 = -5;
 const HOST_UID: &CStr = c"OMP_INITIAL_DEVICE";
 
-pub(super) fn is_host(device: i32) -> bool {
+pub(super) fn is_host(call: Call, device: i32) -> bool {
     let device = if device == DEFAULT_DEVICE { Thread::current().task().icvs().default_device } else { device };
-    matches!(device, HOST | INITIAL_DEVICE)
+    device == INITIAL_DEVICE || device == omp_get_initial_device(call)
 }
 
 queries! {
     omp_get_default_device = |thread| thread.task().icvs().default_device;
-    omp_get_num_devices = |_| 0u8;
-    omp_get_device_num = |_| HOST;
-    omp_get_initial_device = |_| HOST;
     omp_is_initial_device = |_| true;
+}
+
+pub fn omp_get_num_devices(call: Call) -> i32 {
+    pass_on!(call, omp_get_num_devices() -> i32);
+    0
+}
+
+/// The host's number follows those of the devices.
+pub fn omp_get_initial_device(call: Call) -> i32 {
+    omp_get_num_devices(call)
+}
+
+pub fn omp_get_device_num(call: Call) -> i32 {
+    omp_get_initial_device(call)
 }
 
 pub fn omp_set_default_device(_: Call, device: i32) {
@@ -37,53 +48,64 @@ pub fn omp_set_default_device(_: Call, device: i32) {
 
 pub(super) fn device_from_uid(call: Call, uid: &[u8]) -> i32 {
     let invalid = if call.dialect == Dialect::Gnu { INVALID_DEVICE } else { -2 };
-    if uid == HOST_UID.to_bytes() { HOST } else { invalid }
+    if uid == HOST_UID.to_bytes() { omp_get_initial_device(call) } else { invalid }
 }
 
 pub unsafe fn omp_get_device_from_uid(call: Call, uid: *const c_char) -> i32 {
+    pass_on!(call, omp_get_device_from_uid(uid: *const c_char) -> i32);
     // SAFETY: the API's contract.
     device_from_uid(call, unsafe { text(uid) })
 }
 
-pub fn omp_get_uid_from_device(_: Call, device: i32) -> *const c_char {
-    if is_host(device) { HOST_UID.as_ptr() } else { ptr::null() }
+pub unsafe fn omp_get_uid_from_device(call: Call, device: i32) -> *const c_char {
+    pass_on!(call, omp_get_uid_from_device(device: i32) -> *const c_char);
+    if is_host(call, device) { HOST_UID.as_ptr() } else { ptr::null() }
 }
 
-pub fn omp_target_alloc(_: Call, size: usize, device: i32) -> *mut u8 {
+pub unsafe fn omp_target_alloc(call: Call, size: usize, device: i32) -> *mut u8 {
+    pass_on!(call, omp_target_alloc(size: usize, device: i32) -> *mut u8);
     // SAFETY: no preconditions.
-    if is_host(device) { unsafe { libc::malloc(size) }.cast() } else { ptr::null_mut() }
+    if is_host(call, device) { unsafe { libc::malloc(size) }.cast() } else { ptr::null_mut() }
 }
 
-pub unsafe fn omp_target_free(_: Call, block: *mut u8, device: i32) {
-    // SAFETY: the API's contract.
-    is_host(device).then(|| unsafe { libc::free(block.cast()) });
+pub unsafe fn omp_target_free(call: Call, block: *mut u8, device: i32) {
+    pass_on!(call, omp_target_free(block: *mut u8, device: i32));
+    if is_host(call, device) {
+        // SAFETY: the API's contract.
+        unsafe { libc::free(block.cast()) };
+    }
 }
 
-pub fn omp_target_is_present(_: Call, address: *const u8, device: i32) -> i32 {
-    (!address.is_null() && is_host(device)).into()
+pub unsafe fn omp_target_is_present(call: Call, address: *const u8, device: i32) -> i32 {
+    pass_on!(call, omp_target_is_present(address: *const u8, device: i32) -> i32);
+    (!address.is_null() && is_host(call, device)).into()
 }
 
-pub fn omp_target_is_accessible(_: Call, address: *const u8, size: usize, device: i32) -> i32 {
-    (!address.is_null() && size > 0 && is_host(device)).into()
+pub unsafe fn omp_target_is_accessible(call: Call, address: *const u8, size: usize, device: i32) -> i32 {
+    pass_on!(call, omp_target_is_accessible(address: *const u8, size: usize, device: i32) -> i32);
+    (!address.is_null() && size > 0 && is_host(call, device)).into()
 }
 
-pub fn omp_get_mapped_ptr(_: Call, address: *const u8, device: i32) -> *mut u8 {
-    if is_host(device) { address.cast_mut() } else { ptr::null_mut() }
+pub unsafe fn omp_get_mapped_ptr(call: Call, address: *const u8, device: i32) -> *mut u8 {
+    pass_on!(call, omp_get_mapped_ptr(address: *const u8, device: i32) -> *mut u8);
+    if is_host(call, device) { address.cast_mut() } else { ptr::null_mut() }
 }
 
 /// Host memory cannot be mapped to other host memory.
-pub fn omp_target_associate_ptr(
-    _: Call,
-    _host: *const u8,
-    _mapped: *const u8,
-    _size: usize,
-    _offset: usize,
-    _device: i32,
+pub unsafe fn omp_target_associate_ptr(
+    call: Call,
+    host: *const u8,
+    mapped: *const u8,
+    size: usize,
+    offset: usize,
+    device: i32,
 ) -> i32 {
+    pass_on!(call, omp_target_associate_ptr(host: *const u8, mapped: *const u8, size: usize, offset: usize, device: i32) -> i32);
     libc::EINVAL
 }
 
-pub fn omp_target_disassociate_ptr(_: Call, _host: *const u8, _device: i32) -> i32 {
+pub unsafe fn omp_target_disassociate_ptr(call: Call, host: *const u8, device: i32) -> i32 {
+    pass_on!(call, omp_target_disassociate_ptr(host: *const u8, device: i32) -> i32);
     libc::EINVAL
 }
 
@@ -92,7 +114,7 @@ type After = Option<(i32, *const u8)>;
 
 /// Does `work` if both devices are the host.
 unsafe fn transfer(call: Call, devices: [i32; 2], after: After, work: impl FnOnce()) -> i32 {
-    if !devices.into_iter().all(is_host) {
+    if !devices.into_iter().all(|device| is_host(call, device)) {
         return libc::EINVAL;
     }
     let Some((count, objects)) = after else {
@@ -113,9 +135,12 @@ unsafe fn transfer(call: Call, devices: [i32; 2], after: After, work: impl FnOnc
     0
 }
 
-pub unsafe fn omp_target_memset(_: Call, to: *mut u8, byte: i32, size: usize, device: i32) -> *mut u8 {
-    // SAFETY: the API's contract.
-    is_host(device).then(|| unsafe { to.write_bytes(byte as u8, size) });
+pub unsafe fn omp_target_memset(call: Call, to: *mut u8, byte: i32, size: usize, device: i32) -> *mut u8 {
+    pass_on!(call, omp_target_memset(to: *mut u8, byte: i32, size: usize, device: i32) -> *mut u8);
+    if is_host(call, device) {
+        // SAFETY: the API's contract.
+        unsafe { to.write_bytes(byte as u8, size) };
+    }
     to
 }
 
@@ -128,6 +153,7 @@ pub unsafe fn omp_target_memset_async(
     count: i32,
     objects: *const u8,
 ) -> *mut u8 {
+    pass_on!(call, omp_target_memset_async(to: *mut u8, byte: i32, size: usize, device: i32, count: i32, objects: *const u8) -> *mut u8);
     // SAFETY: the API's contract.
     unsafe { transfer(call, [device; 2], Some((count, objects)), move || to.write_bytes(byte as u8, size)) };
     to
@@ -137,11 +163,13 @@ pub unsafe fn omp_target_memset_async(
 macro_rules! copies {
     ($($name:ident $async_name:ident($($argument:ident: $Type:ty),*) $prepare:path;)*) => {$(
         pub unsafe fn $name(call: Call, $($argument: $Type,)* to_device: i32, from_device: i32) -> i32 {
+            pass_on!(call, $name($($argument: $Type,)* to_device: i32, from_device: i32) -> i32);
             // SAFETY: the API's contract.
             unsafe { $prepare($($argument),*).map_or_else(|result| result, |work| transfer(call, [to_device, from_device], None, work)) }
         }
 
         pub unsafe fn $async_name(call: Call, $($argument: $Type,)* to_device: i32, from_device: i32, count: i32, objects: *const u8) -> i32 {
+            pass_on!(call, $async_name($($argument: $Type,)* to_device: i32, from_device: i32, count: i32, objects: *const u8) -> i32);
             let after = Some((count, objects));
             // SAFETY: the API's contract.
             unsafe { $prepare($($argument),*).map_or_else(|result| result, |work| transfer(call, [to_device, from_device], after, work)) }
@@ -207,13 +235,15 @@ unsafe fn rectangular(
     })
 }
 
-// The host has no foreign runtime, so every interop object is `omp_interop_none`, which has no properties.
+// The host has no foreign runtime, so without libomptarget every interop object is `omp_interop_none`, which has no properties.
 
-pub fn omp_get_num_interop_properties(_: Call, _interop: usize) -> i32 {
+pub unsafe fn omp_get_num_interop_properties(call: Call, interop: usize) -> i32 {
+    pass_on!(call, omp_get_num_interop_properties(interop: usize) -> i32);
     0
 }
 
-pub unsafe fn omp_get_interop_int(_: Call, _interop: usize, property: i32, result: *mut i32) -> isize {
+pub unsafe fn omp_get_interop_int(call: Call, interop: usize, property: i32, result: *mut i32) -> isize {
+    pass_on!(call, omp_get_interop_int(interop: usize, property: i32, result: *mut i32) -> isize);
     // SAFETY: the API's contract.
     if let Some(result) = unsafe { result.as_mut() } {
         *result =
@@ -223,25 +253,30 @@ pub unsafe fn omp_get_interop_int(_: Call, _interop: usize, property: i32, resul
 }
 
 pub unsafe fn omp_get_interop_ptr(call: Call, interop: usize, property: i32, result: *mut i32) -> *mut u8 {
+    pass_on!(call, omp_get_interop_ptr(interop: usize, property: i32, result: *mut i32) -> *mut u8);
     // SAFETY: the API's contract.
     unsafe { omp_get_interop_int(call, interop, property, result) as *mut u8 }
 }
 
 pub unsafe fn omp_get_interop_str(call: Call, interop: usize, property: i32, result: *mut i32) -> *const c_char {
+    pass_on!(call, omp_get_interop_str(interop: usize, property: i32, result: *mut i32) -> *const c_char);
     // SAFETY: the API's contract.
     unsafe { omp_get_interop_int(call, interop, property, result) as *const c_char }
 }
 
-pub fn omp_get_interop_name(_: Call, _interop: usize, property: i32) -> *const c_char {
+pub unsafe fn omp_get_interop_name(call: Call, interop: usize, property: i32) -> *const c_char {
+    pass_on!(call, omp_get_interop_name(interop: usize, property: i32) -> *const c_char);
     let name = InteropProperty::from_raw(property).map(|property| property.c_name());
     name.map_or(ptr::null(), |name| name["omp_ipr_".len()..].as_ptr())
 }
 
-pub fn omp_get_interop_type_desc(_: Call, _interop: usize, _property: i32) -> *const c_char {
+pub unsafe fn omp_get_interop_type_desc(call: Call, interop: usize, property: i32) -> *const c_char {
+    pass_on!(call, omp_get_interop_type_desc(interop: usize, property: i32) -> *const c_char);
     ptr::null()
 }
 
-pub fn omp_get_interop_rc_desc(_: Call, _interop: usize, result: i32) -> *const c_char {
+pub unsafe fn omp_get_interop_rc_desc(call: Call, interop: usize, result: i32) -> *const c_char {
+    pass_on!(call, omp_get_interop_rc_desc(interop: usize, result: i32) -> *const c_char);
     let description = match InteropResult::from_raw(result) {
         Some(InteropResult::NoValue) => c"the property has no value",
         Some(InteropResult::Success) => c"the call succeeded",

@@ -1,6 +1,6 @@
 //! Routines for allocators and memory spaces.
 
-use super::{Call, devices};
+use super::{Call, devices, offload};
 use crate::entry::items;
 use omp_runtime::memory::{self, Order};
 use omp_runtime::thread::Thread;
@@ -34,7 +34,10 @@ pub unsafe fn omp_alloc(call: Call, size: usize, allocator: usize) -> *mut u8 {
     unsafe { omp_aligned_alloc(call, 1, size, allocator) }
 }
 
-pub unsafe fn omp_aligned_alloc(_: Call, alignment: usize, size: usize, allocator: usize) -> *mut u8 {
+pub unsafe fn omp_aligned_alloc(call: Call, alignment: usize, size: usize, allocator: usize) -> *mut u8 {
+    if offload::owns(allocator) {
+        return offload::allocate(call, size, allocator);
+    }
     // SAFETY: the API's contract.
     unsafe { memory::allocate(Order { size, alignment: alignment.max(1), is_zeroed: false, allocator }) }
 }
@@ -62,14 +65,18 @@ pub unsafe fn omp_realloc(_: Call, block: *mut u8, size: usize, allocator: usize
     unsafe { memory::reallocate(block, size, allocator) }
 }
 
-pub unsafe fn omp_free(_: Call, block: *mut u8, _allocator: usize) {
+pub unsafe fn omp_free(call: Call, block: *mut u8, allocator: usize) {
+    if offload::owns(allocator) && !block.is_null() {
+        // SAFETY: the API's contract.
+        return unsafe { offload::free(call, block, allocator) };
+    }
     // SAFETY: the API's contract.
     unsafe { memory::free(block) }
 }
 
 /// The space itself if the host is the only device named, or else the null handle.
-fn host_space(devices: &[i32], space: usize) -> Option<usize> {
-    (is_space(space) && devices.iter().all(|&device| devices::is_host(device))).then_some(space)
+fn host_space(call: Call, devices: &[i32], space: usize) -> Option<usize> {
+    (is_space(space) && devices.iter().all(|&device| devices::is_host(call, device))).then_some(space)
 }
 
 fn allocator_in(space: usize) -> usize {
@@ -78,15 +85,15 @@ fn allocator_in(space: usize) -> usize {
 
 macro_rules! for_devices {
     ($result:expr, $all:ident, [$($one:ident),*], [$($many:ident),*]) => {
-        pub fn $all(_: Call, space: usize) -> usize {
-            host_space(&[], space).map_or(0, $result)
+        pub fn $all(call: Call, space: usize) -> usize {
+            host_space(call, &[], space).map_or(0, $result)
         }
-        $(pub fn $one(_: Call, device: i32, space: usize) -> usize {
-            host_space(&[device], space).map_or(0, $result)
+        $(pub fn $one(call: Call, device: i32, space: usize) -> usize {
+            host_space(call, &[device], space).map_or(0, $result)
         })*
-        $(pub unsafe fn $many(_: Call, count: i32, devices: *const i32, space: usize) -> usize {
+        $(pub unsafe fn $many(call: Call, count: i32, devices: *const i32, space: usize) -> usize {
             // SAFETY: the API's contract.
-            host_space(unsafe { items(devices, count) }, space).map_or(0, $result)
+            host_space(call, unsafe { items(devices, count) }, space).map_or(0, $result)
         })*
     };
 }
@@ -139,6 +146,12 @@ handles! {
     omp_cgroup_mem_alloc = PredefinedAllocator::Cgroup;
     omp_pteam_mem_alloc = PredefinedAllocator::Pteam;
     omp_thread_mem_alloc = PredefinedAllocator::Thread;
+    omp_target_host_mem_alloc = offload::HOST_MEMORY;
+    omp_target_shared_mem_alloc = offload::SHARED_MEMORY;
+    omp_target_device_mem_alloc = offload::DEVICE_MEMORY;
+    omp_target_host_mem_space = offload::HOST_MEMORY;
+    omp_target_shared_mem_space = offload::SHARED_MEMORY;
+    omp_target_device_mem_space = offload::DEVICE_MEMORY;
     omp_null_mem_space = 0u8;
     omp_default_mem_space = MemorySpace::Default;
     omp_large_cap_mem_space = MemorySpace::LargeCap;

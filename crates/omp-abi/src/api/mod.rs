@@ -10,6 +10,7 @@ mod devices;
 mod kinds;
 pub mod locks;
 pub mod memory;
+mod offload;
 mod queries;
 mod vendor;
 
@@ -108,6 +109,19 @@ other_names! {
     "ompc_display_affinity" = omp_display_affinity(format: Text);
     "ompc_capture_affinity" = omp_capture_affinity(buffer: Buffer, size: Size, format: Text) -> Size;
     "__kmpc_pause_resource" = omp_pause_resource_all(kind: PauseKind) -> Int;
+    "__kmpc_get_uid_from_device" = omp_get_uid_from_device(device: Int) -> Text;
+    "__kmpc_get_interop_ptr" = omp_get_interop_ptr(interop: Interop, property: Property, result: ResultOut) -> Pointer;
+    "__kmpc_get_interop_str" = omp_get_interop_str(interop: Interop, property: Property, result: ResultOut) -> Text;
+    "__kmpc_get_interop_name" = omp_get_interop_name(interop: Interop, property: Property) -> Text;
+    "__kmpc_get_interop_type_desc" = omp_get_interop_type_desc(interop: Interop, property: Property) -> Text;
+    "__kmpc_get_interop_rc_desc" = omp_get_interop_rc_desc(interop: Interop, result: Int) -> Text;
+    "omp_target_memcpy_async_" = omp_target_memcpy_async(
+        to: Pointer, from: ConstPointer, size: Size, to_offset: Size, from_offset: Size,
+        to_device: Int, from_device: Int, count: Int, objects: Depends) -> Int;
+    "omp_target_memcpy_rect_async_" = omp_target_memcpy_rect_async(
+        to: Pointer, from: ConstPointer, element: Size, rank: Int, volume: Sizes,
+        to_offsets: Sizes, from_offsets: Sizes, to_shape: Sizes, from_shape: Sizes,
+        to_device: Int, from_device: Int, count: Int, objects: Depends) -> Int;
     "kmpc_malloc" = kmp_malloc(size: Size) -> Pointer;
     "kmpc_aligned_malloc" = kmp_aligned_malloc(size: Size, alignment: Size) -> Pointer;
     "kmpc_calloc" = kmp_calloc(count: Size, size: Size) -> Pointer;

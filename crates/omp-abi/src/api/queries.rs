@@ -120,7 +120,11 @@ pub fn omp_set_teams_thread_limit(call: Call, limit: i32) {
 
 pub fn omp_pause_resource(call: Call, kind: i32, device: i32) -> i32 {
     // A tool does not belong to one device.
-    if devices::is_host(device) && kind != Pause::StopTool as i32 { omp_pause_resource_all(call, kind) } else { -1 }
+    if devices::is_host(call, device) && kind != Pause::StopTool as i32 {
+        omp_pause_resource_all(call, kind)
+    } else {
+        -1
+    }
 }
 
 pub fn omp_pause_resource_all(call: Call, kind: i32) -> i32 {

@@ -10,14 +10,15 @@ use omp_runtime::{CallSite, message};
 use omp_sys::omp::INVALID_DEVICE;
 use smallvec::SmallVec;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 export! {
     GOMP_target_ext = target;
     GOMP_target = old_target;
     GOMP_target_update_ext GOMP_target_enter_exit_data = move_data;
     GOMP_target_data GOMP_target_data_ext GOMP_target_update = check_device;
-    GOMP_target_end_data GOMP_offload_register GOMP_offload_register_ver GOMP_offload_unregister
-    GOMP_offload_unregister_ver = nothing;
+    GOMP_offload_register GOMP_offload_register_ver = warn_of_device_code;
+    GOMP_target_end_data GOMP_offload_unregister GOMP_offload_unregister_ver = nothing;
     GOMP_target_map_indirect_ptr = same_pointer;
     GOMP_interop = interop;
     GOMP_alloc = allocate;
@@ -35,6 +36,15 @@ const ATTACH: u16 = 0x50;
 /// The device numbers that stand for the default device, and for `if(false)`.
 const DEFAULT_DEVICE: i32 = -1;
 const HOST_FALLBACK: i32 = -2;
+
+/// A binary that holds code for a device announces it as it loads.
+extern "C" fn warn_of_device_code(_: Site) {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    // Relaxed: guards no data.
+    if Thread::current().settings().offload != Offload::Disabled && !HAS_WARNED.swap(true, Relaxed) {
+        message::warn("this program has device code from gcc, but its target regions will run on the host");
+    }
+}
 
 extern "C" fn check_device(_: Site, device: i32) {
     let thread = Thread::current();

@@ -8,6 +8,7 @@
 #[cfg(target_arch = "x86_64")]
 mod atomics;
 mod data;
+mod intel;
 mod loops;
 mod reductions;
 mod regions;

@@ -15,7 +15,7 @@ export! {
     __kmpc_end_barrier_master = end_barrier_master;
     __kmpc_barrier_master_nowait = barrier_master_nowait;
     __kmpc_single = single;
-    __kmpc_end_single __kmpc_end_scope __kmpc_for_static_fini = end_work;
+    __kmpc_end_single __kmpc_end_scope __kmpc_for_static_fini __kmpc_dist_for_static_fini = end_work;
     __kmpc_scope = scope;
     __kmpc_copyprivate = copyprivate;
     __kmpc_copyprivate_light = broadcast;
@@ -25,7 +25,7 @@ export! {
     __kmpc_critical = critical;
     __kmpc_critical_with_hint = critical_with_hint;
     __kmpc_end_critical = end_critical;
-    __kmpc_flush = flush;
+    __kmpc_flush __kmpc_flush_explicit = flush;
     __kmpc_cancel = cancel;
     __kmpc_cancellationpoint = cancellation_point;
     __kmpc_error = error;

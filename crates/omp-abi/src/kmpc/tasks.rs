@@ -27,6 +27,7 @@ export! {
     __kmpc_taskloop = taskloop;
     __kmpc_taskloop_5 = taskloop_with_modifier;
     __kmpc_get_taskid = task_id;
+    __kmpc_omp_has_task_team __kmpc_omp_get_target_async_handle_ptr = cannot_poll_devices;
 }
 
 trampoline!("__kmpc_omp_task_begin_if0", begin_undeferred, frame_pointer);
@@ -279,6 +280,12 @@ unsafe extern "C" fn complete_proxy(site: Site, _: Gtid, header: *mut Header) {
 unsafe extern "C" fn complete_proxy_anywhere(_: Site, header: *mut Header) {
     // SAFETY: LLVM's contract; `note_clauses` has given a proxy task its event.
     unsafe { task::fulfill(TaskRef::from_data(header.cast()).address()) }
+}
+
+/// libomptarget asks whether a `target` task can be put back to poll its device, and where to keep its handle meanwhile.
+/// Given false or null, it waits for the device inside the task.
+extern "C" fn cannot_poll_devices(_: Site) -> usize {
+    0
 }
 
 extern "C" fn task_id(_: Site) -> usize {

@@ -1,6 +1,7 @@
 //! The `__kmpc_atomic_TYPE_OPERATOR[_cpt][_rev][_OPERAND]` family, all from one definition of an update.
 #![allow(improper_ctypes_definitions, reason = "`_Quad` travels in a vector register")]
 
+mod any_size;
 mod numbers;
 
 use super::{Gtid, Location};
