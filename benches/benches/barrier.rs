@@ -1,9 +1,7 @@
 //! The paths through a barrier.
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use omp_runtime::task::Flags;
-use omp_runtime::thread::Thread;
-use omp_runtime::{CallSite, Schedule, Team, parallel, parallel_reduce, parallel_with};
+use omp_runtime::{Schedule, Team, parallel, parallel_reduce, parallel_with, scope};
 use std::hint::black_box;
 use std::time::Instant;
 
@@ -21,10 +19,8 @@ fn barriers(criterion: &mut Criterion) {
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     in_team(criterion, "plain", cores, |team| team.barrier());
     in_team(criterion, "oversubscribed", 4 * cores, |team| team.barrier());
-    in_team(criterion, "tasks pending", cores, |team| {
-        let thread = Thread::current();
-        // SAFETY: the task borrows nothing and cannot panic.
-        thread.start_task(unsafe { thread.new_closure_task(|| black_box(()), Flags::empty()) }, CallSite::NONE);
+    in_team(criterion, "after a task", cores, |team| {
+        scope(|scope| scope.spawn(|_| black_box(())));
         team.barrier();
     });
     criterion.bench_function("fork and join", |bencher| bencher.iter(|| parallel(|_| black_box(()))));

@@ -1,7 +1,12 @@
 //! The Rust API and rayon on the same jobs.
 
-use criterion::{Criterion, criterion_group, criterion_main};
-use omp_runtime::{Schedule, parallel_for_each, parallel_reduce};
+#[path = "../../crates/omp-runtime/examples/cholesky/factor.rs"]
+mod factor;
+#[path = "../../crates/omp-runtime/examples/cholesky/tile.rs"]
+mod tile;
+
+use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
+use omp_runtime::{Schedule, parallel_fold, parallel_for_each, parallel_reduce};
 use rayon::prelude::*;
 use std::hint::black_box;
 
@@ -30,6 +35,80 @@ fn loops(criterion: &mut Criterion) {
                 |&mut (length, schedule, root)| parallel_reduce(0..length, schedule, root, |a, b| a + b),
                 |&mut (length, _, root)| (0..length).into_par_iter().map(root).reduce_with(|a, b| a + b),
             );
+        }
+    }
+}
+
+fn histograms(criterion: &mut Criterion) {
+    fn empty() -> Vec<u32> {
+        vec![0; 256]
+    }
+    fn add(mut left: Vec<u32>, right: Vec<u32>) -> Vec<u32> {
+        left.iter_mut().zip(right).for_each(|(left, right)| *left += right);
+        left
+    }
+    fn ours(bytes: &[u8]) -> Vec<u32> {
+        let count = move |counts: &mut Vec<u32>, index: usize| counts[usize::from(bytes[index])] += 1;
+        parallel_fold(0..bytes.len(), Schedule::STATIC, empty, count, add)
+    }
+    fn rayons(bytes: &[u8]) -> Vec<u32> {
+        let count = |mut counts: Vec<u32>, &byte: &u8| {
+            counts[usize::from(byte)] += 1;
+            counts
+        };
+        bytes.par_iter().fold(empty, count).reduce(empty, add)
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    for length in [10_000, 2_000_000] {
+        let bytes: Vec<_> = (0..length).map(|_| random.u8(..)).collect();
+        assert_eq!(ours(&bytes), rayons(&bytes));
+        compare(criterion, &format!("histogram {length}"), bytes, |bytes| ours(bytes), |bytes| rayons(bytes));
+    }
+}
+
+/// Calls `body` on each item, by halving with rayon's `join`.
+fn join_each<T: Send>(items: &mut [T], first: usize, body: &(impl Fn(usize, &mut T) + Sync)) {
+    if items.len() > 1 {
+        let (left, right) = items.split_at_mut(items.len() / 2);
+        let middle = first + left.len();
+        rayon::join(|| join_each(left, first, body), || join_each(right, middle, body));
+    } else if let Some(item) = items.first_mut() {
+        body(first, item);
+    }
+}
+
+/// The same kernels in the same order as `factor::factor`. Without dependences, each phase waits for the one before.
+fn factor_with_join(matrix: &mut factor::Matrix) {
+    for step in 0..matrix.len() {
+        let (above, below) = matrix.split_at_mut(step + 1);
+        let pivot = &mut above[step][step];
+        pivot.factor();
+        join_each(below, 0, &|_, row| row[step].solve(pivot));
+        let (panel, mut rest): (Vec<_>, Vec<_>) =
+            below.iter_mut().filter_map(|row| row[step..].split_first_mut()).unzip();
+        join_each(&mut rest, 0, &|row, tiles| {
+            join_each(tiles, 0, &|column, tile| tile.subtract_product(panel[row], panel[column]));
+        });
+    }
+}
+
+fn factorizations(criterion: &mut Criterion) {
+    let ours: fn(&mut factor::Matrix) = factor::factor;
+    // The whole factorization runs in rayon's pool, so that it enters the pool once, as ours enters one region.
+    let rayons: fn(&mut factor::Matrix) = |matrix| rayon::scope(|_| factor_with_join(matrix));
+    for tiles in [6, 16] {
+        let matrix = factor::sample_matrix(tiles);
+        let [left, right] = [ours, rayons].map(|factor| {
+            let mut lower = matrix.clone();
+            factor(&mut lower);
+            lower.into_iter().flatten().map(|tile| tile.0)
+        });
+        assert!(left.eq(right));
+        let mut group = criterion.benchmark_group(format!("cholesky {}", tiles * tile::SIDE));
+        for (name, factor) in [("ferromp", ours), ("rayon", rayons)] {
+            group.bench_function(name, |bencher| {
+                bencher.iter_batched_ref(|| matrix.clone(), factor, BatchSize::PerIteration);
+            });
         }
     }
 }
@@ -65,5 +144,5 @@ fn fork_and_join(criterion: &mut Criterion) {
     compare(criterion, "sort", keys, |keys| ours::sort(&mut keys.clone()), |keys| rayons::sort(&mut keys.clone()));
 }
 
-criterion_group!(benches, loops, fork_and_join);
+criterion_group!(benches, loops, histograms, fork_and_join, factorizations);
 criterion_main!(benches);

@@ -1,34 +1,22 @@
 //! The safe Rust API. It runs on the same threads and teams as C and Fortran code in the process.
 
+mod access;
+mod agenda;
+mod dataflow;
+mod loops;
+mod panic;
+mod reduce;
 mod regions;
+mod runtime;
 mod tasks;
 
 pub use crate::schedule::Schedule;
-pub use regions::*;
-pub use tasks::*;
-
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Mutex, PoisonError};
-
-/// The first panic of a region or scope. Panics must not unwind through the runtime, so they wait here.
-#[derive(Default)]
-struct Panic(Mutex<Option<Box<dyn Any + Send>>>);
-
-impl Panic {
-    #[inline]
-    fn catch<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        let keep = |payload| _ = self.0.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(payload);
-        catch_unwind(AssertUnwindSafe(work)).map_err(keep).ok()
-    }
-
-    #[inline]
-    fn resume(self) {
-        if let Some(payload) = self.0.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            resume_unwind(payload);
-        }
-    }
-}
+pub use access::{Access, Data, Lend, Reading, Writing};
+pub use dataflow::{Graph, dataflow};
+pub use loops::{parallel_chunks_mut, parallel_fold, parallel_for, parallel_for_each};
+pub use reduce::parallel_reduce;
+pub use regions::{Team, parallel, parallel_with};
+pub use tasks::{Scope, join, scope};
 
 /// A pointer through which each thread reaches parts that no other does.
 struct Disjoint<T>(*mut T);

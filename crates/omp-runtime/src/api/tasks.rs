@@ -1,47 +1,49 @@
 //! Scoped tasks.
 
-use super::{Disjoint, Panic, parallel};
-use crate::CallSite;
-use crate::task::Flags;
-use crate::thread::Thread;
-use std::cell::UnsafeCell;
+use super::Disjoint;
+use super::panic::FirstPanic;
+use super::regions::region;
+use super::runtime::Runtime;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 /// Runs `work` where tasks can run beside it: in the current team, or outside one in a new team.
 #[inline]
-fn in_team<R: Send>(work: impl FnOnce(&Thread) -> R + Send) -> R {
+pub(super) fn in_team<R: Send>(work: impl FnOnce(Runtime) -> R + Send) -> R {
     #[inline(never)]
-    fn in_new_team<R: Send>(work: impl FnOnce(&Thread) -> R + Send) -> R {
+    fn in_new_team<R: Send>(work: impl FnOnce(Runtime) -> R + Send) -> R {
         let mut state = (Some(work), None);
         let shared = Disjoint(&raw mut state);
-        parallel(|team| {
-            if team.number() == 0 {
+        region(0, |runtime| {
+            if let (0, _) = runtime.number_and_size() {
                 // SAFETY: only this member uses the state.
                 let (work, result) = unsafe { &mut *shared.at(0) };
-                *result = work.take().map(|work| work(Thread::current()));
+                *result = work.take().map(|work| work(runtime));
             }
         });
         state.1.expect("the primary thread has run the work")
     }
-    let thread = Thread::current();
-    if thread.team().level() > 0 { work(thread) } else { in_new_team(work) }
-}
-
-/// Starts `work` as a task.
-///
-/// # Safety
-/// What `work` borrows outlives the task, and `work` does not unwind.
-#[inline(always)]
-unsafe fn spawn(thread: &Thread, work: impl FnOnce() + Send) {
-    // SAFETY: the caller's contract.
-    thread.start_task(unsafe { thread.new_closure_task(work, Flags::empty()) }, CallSite::NONE);
+    let runtime = Runtime::current();
+    if runtime.is_in_region() { work(runtime) } else { in_new_team(work) }
 }
 
 /// Starts tasks that may borrow what outlives the [`scope`].
+///
+/// ```compile_fail,E0373
+/// omp_runtime::scope(|scope| {
+///     let local = 1;
+///     scope.spawn(|_| println!("{local}"));
+/// });
+/// ```
+///
+/// Only the scope's own body and tasks can add to it:
+///
+/// ```compile_fail,E0277
+/// omp_runtime::scope(|scope| std::thread::scope(|threads| _ = threads.spawn(|| scope.spawn(|_| ()))));
+/// ```
 pub struct Scope<'scope> {
-    panic: Panic,
-    /// Invariant in `'scope`, and neither `Send` nor `Sync`: only the scope's own tasks may add to it.
+    panic: FirstPanic,
+    /// Invariant in `'scope`, and neither `Send` nor `Sync`.
     marker: PhantomData<*mut &'scope ()>,
 }
 
@@ -57,11 +59,10 @@ pub struct Scope<'scope> {
 /// assert_eq!(halves, [21, 21]);
 /// ```
 pub fn scope<'scope, R: Send>(body: impl FnOnce(&Scope<'scope>) -> R + Send) -> R {
-    in_team(|thread| {
-        let scope = Scope { panic: Panic::default(), marker: PhantomData };
-        thread.begin_group(CallSite::NONE);
-        let result = scope.panic.catch(|| body(&scope));
-        thread.end_group(CallSite::NONE);
+    in_team(|runtime| {
+        let scope = Scope { panic: FirstPanic::default(), marker: PhantomData };
+        // SAFETY: `catch` does not unwind.
+        let result = unsafe { runtime.group(|| scope.panic.catch(|| body(&scope))) };
         scope.panic.resume();
         result.expect("the body did not panic")
     })
@@ -71,15 +72,9 @@ impl<'scope> Scope<'scope> {
     /// `#pragma omp task`
     #[inline]
     pub fn spawn(&self, work: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
-        let scope = std::ptr::from_ref(self) as usize;
         // SAFETY: a `&Scope` exists only in the group's owner and its descendants, so the group waits for this task.
-        // Tasks share only the mutex.
-        unsafe {
-            spawn(Thread::current(), move || {
-                let scope = &*(scope as *const Self);
-                scope.panic.catch(|| work(scope));
-            });
-        }
+        // Tasks share only `panic`, which is `Sync`, and `catch` does not unwind.
+        unsafe { Runtime::current().spawn(&[], move || _ = self.panic.catch(|| work(self))) }
     }
 }
 
@@ -93,20 +88,19 @@ impl<'scope> Scope<'scope> {
 /// ```
 #[inline]
 pub fn join<A: Send, B: Send>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B + Send) -> (A, B) {
-    in_team(|thread| {
-        if thread.has_spare_tasks() {
+    in_team(|runtime| {
+        if runtime.has_spare_tasks() {
             return (first(), second());
         }
-        let theirs = UnsafeCell::new(None);
-        let slot = Disjoint(theirs.get());
-        // SAFETY: `alongside` returns only when the task has finished, and only the task writes the slot.
+        let mut theirs = None;
+        // SAFETY: both closures catch their panics.
         let mine = unsafe {
-            thread.alongside(
-                || spawn(thread, move || *slot.at(0) = Some(catch_unwind(AssertUnwindSafe(second)))),
+            runtime.alongside(
+                || theirs = Some(catch_unwind(AssertUnwindSafe(second))),
                 || catch_unwind(AssertUnwindSafe(first)),
             )
         };
-        match (mine, theirs.into_inner().expect("the task has run")) {
+        match (mine, theirs.expect("the task has run")) {
             (Ok(first), Ok(second)) => (first, second),
             (Err(payload), _) | (_, Err(payload)) => resume_unwind(payload),
         }
