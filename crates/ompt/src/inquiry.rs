@@ -1,12 +1,12 @@
 //! The entry points that a tool looks up.
 
 use crate::emit;
+use crate::unique_id::get_unique_id;
 use omp_sys::ompt::*;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A task, as `ompt_get_task_info` describes it.
 pub struct TaskInfo {
@@ -218,21 +218,6 @@ extern "C" fn get_target_info(_device: Out<u64>, _target: Out<u64>, _operation: 
 
 extern "C" fn get_num_devices<R: Runtime>() -> c_int {
     R::devices()
-}
-
-/// Tools ask once for each task, so each thread draws from a range of its own.
-extern "C" fn get_unique_id() -> u64 {
-    const RANGE: u64 = 1 << 32;
-    static NEXT_RANGE: AtomicU64 = AtomicU64::new(RANGE);
-    thread_local!(static LAST: AtomicU64 = const { AtomicU64::new(0) });
-    // Relaxed: only uniqueness matters. `LAST` is atomic because a signal handler may interrupt this function.
-    let id = LAST.with(|last| last.fetch_add(1, Relaxed)) + 1;
-    if id > RANGE && !id.is_multiple_of(RANGE) {
-        return id;
-    }
-    let first = NEXT_RANGE.fetch_add(RANGE, Relaxed) + 1;
-    LAST.with(|last| last.store(first, Relaxed));
-    first
 }
 
 extern "C" fn finalize_tool<R: Runtime>() {

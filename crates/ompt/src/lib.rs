@@ -4,6 +4,7 @@ pub mod emit;
 mod inquiry;
 mod search;
 mod tool;
+mod unique_id;
 
 pub use inquiry::{Runtime, TaskInfo};
 pub use omp_sys::ompt::*;
