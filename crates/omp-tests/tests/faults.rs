@@ -1,16 +1,242 @@
 //! What real programs and real machines do to a runtime.
 
 use omp_tests::*;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-#[test]
-fn every_fault_is_absent() {
-    for name in programs_in("faults") {
-        for compiler in compilers(&name) {
-            assert_eq!(on_ferromp(build(compiler, &name, &[])).succeeds().stderr, "", "{name} from {compiler}");
+type Settings<'a> = &'a [(&'a str, &'a str)];
+
+/// Runs a program of `faults/` from both compilers. It checks itself, and the runtime has nothing to warn of.
+fn passes(name: &str, settings: Settings) {
+    for compiler in compilers(name) {
+        let binary = build(compiler, &format!("faults/{name}"), &[]);
+        assert_eq!(on_ferromp(binary).envs(settings.iter().copied()).succeeds().stderr, "", "{name} from {compiler}");
+    }
+}
+
+/// The parts of a program that uses `parts.h`.
+fn parts_of(binary: &Path) -> Vec<String> {
+    let parts: Vec<_> = on_ferromp(binary).succeeds().stdout.lines().map(String::from).collect();
+    assert!(!parts.is_empty());
+    parts
+}
+
+fn every_part_passes(name: &str, settings: Settings) {
+    for compiler in compilers(name) {
+        let binary = build(compiler, &format!("faults/{name}"), &[]);
+        for part in parts_of(&binary) {
+            let outcome = on_ferromp(&binary).arg(&part).envs(settings.iter().copied()).succeeds();
+            assert_eq!(outcome.stderr, "", "{part} from {compiler}");
         }
     }
+}
+
+#[test]
+fn the_runtime_copes_with_what_the_process_does() {
+    for name in ["application_threads.c", "exit.c", "fork.c", "sandbox.c", "signals.c"] {
+        passes(name, &[]);
+    }
+}
+
+#[test]
+fn work_that_can_run_side_by_side_does() {
+    passes("balance.c", &[]);
+}
+
+#[test]
+fn floods_of_tasks_take_bounded_memory() {
+    passes("floods.c", &[]);
+}
+
+#[test]
+fn a_static_sum_is_repeatable() {
+    passes("repeatable_sum.c", &[]);
+}
+
+#[test]
+fn a_detached_task_may_complete_while_its_descendants_end() {
+    every_part_passes("detached_families.c", &[]);
+}
+
+#[test]
+fn a_reduction_neither_idles_nor_hangs_its_members() {
+    every_part_passes("reduction_waits.c", &[]);
+}
+
+#[test]
+fn idle_workers_serve_any_team() {
+    every_part_passes("worker_pool.c", &[("OMP_THREAD_LIMIT", "24")]);
+}
+
+#[test]
+fn a_producer_goes_on_while_members_are_idle() {
+    every_part_passes("backlog.c", &[]);
+}
+
+#[test]
+fn finished_ancestors_are_not_kept() {
+    every_part_passes("relays.c", &[("OMP_MAX_TASK_PRIORITY", "2")]);
+}
+
+#[test]
+fn copyprivate_hands_out_no_bad_pointer_in_a_cancelled_region() {
+    passes("cancelled_copyprivate.c", &[("OMP_CANCELLATION", "true")]);
+}
+
+/// The instructions that all threads spend on some work of `costs.c`. None of them spins.
+fn instructions(compiler: &str, work: &str, number: &str) -> u64 {
+    let mut command = on_ferromp("valgrind");
+    command.args(["--tool=callgrind", "--instr-atstart=no", "--fair-sched=yes", "--callgrind-out-file=/dev/null"]);
+    command.arg(build(compiler, "faults/costs.c", &[])).args([work, number]);
+    let log = command.env("OMP_WAIT_POLICY", "passive").env("OMP_MAX_TASK_PRIORITY", "9").succeeds().stderr;
+    let count = log.lines().find_map(|line| line.split_once("Collected : ")).expect(&log).1;
+    count.parse().unwrap()
+}
+
+#[test]
+fn small_teams_cost_no_more_after_a_large_one() {
+    for compiler in compilers("c") {
+        let [after_small, after_large] = ["4", "200"].map(|size| instructions(compiler, "after_a_team_of", size));
+        assert!(after_large < 2 * after_small, "{compiler}: {after_large} instructions against {after_small}");
+    }
+}
+
+#[test]
+fn priorities_cost_a_small_factor() {
+    for compiler in compilers("c") {
+        for work in ["urgent_parents", "urgent_tree"] {
+            let [plain, urgent] = ["0", "9"].map(|priorities| instructions(compiler, work, priorities));
+            assert!(urgent < 5 * plain, "{work} from {compiler}: {urgent} instructions against {plain}");
+        }
+    }
+}
+
+#[test]
+fn constructors_and_destructors_of_plugins_may_use_every_construct() {
+    for (compiler, runtime) in [("gcc", "libgomp.so.1"), ("clang-22", "libomp.so.5")] {
+        let plugin = build(compiler, "faults/loader_lock.c", &["-shared", "-fPIC", "-DPLUGIN", "-Wl,-Bsymbolic"]);
+        // The runtime comes with the plugin; is there but has not been used; has run a region.
+        let hosts = [&["-fno-openmp"][..], &["-fno-openmp", "-Wl,--no-as-needed", "-l:libgomp.so.1"], &[]];
+        for host in hosts.map(|options| build("gcc", "faults/loader_host.c", options)) {
+            for part in parts_of(&build(compiler, "faults/loader_lock.c", &[])) {
+                for moment in ["IN_CONSTRUCTOR", "IN_DESTRUCTOR"] {
+                    let outcome = on_ferromp(&host).arg(&plugin).arg(runtime).env(moment, &part).succeeds();
+                    assert_eq!((outcome.stdout.trim(), outcome.stderr.as_str()), (moment, ""), "{part}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn affinity_that_someone_else_set_stays() {
+    every_part_passes("foreign_pins.c", &[]);
+    every_part_passes("foreign_pins.c", &[("KMP_AFFINITY", "disabled"), ("OMP_PLACES", "threads")]);
+}
+
+/// The processors of each member, for a program that `launcher` starts.
+fn placement(compiler: &str, launcher: &[&str], threads: &str, settings: Settings) -> String {
+    let mut command = on_ferromp(launcher[0]);
+    command.args(&launcher[1..]).arg(build(compiler, "faults/placement.c", &[]));
+    let outcome = command.env("OMP_NUM_THREADS", threads).envs(settings.iter().copied()).succeeds();
+    assert_eq!(outcome.stderr, "", "{settings:?}");
+    outcome.stdout.trim().into()
+}
+
+#[test]
+fn likwid_pins_the_threads() {
+    for compiler in compilers("c") {
+        for _ in 0..3 {
+            assert_eq!(placement(compiler, &["likwid-pin", "-q", "-c", "1,0"], "2", &[]), "1 0");
+        }
+    }
+}
+
+#[test]
+fn intels_affinity_setting_places_threads_as_it_does_there() {
+    let (places, bind) = (("OMP_PLACES", "{0},{1}"), ("OMP_PROC_BIND", "close"));
+    let cases: [(&str, &str, Settings, &str); 8] = [
+        ("0,1", "2", &[("KMP_AFFINITY", "disabled"), places], "0+1 0+1"),
+        ("0,1", "2", &[("KMP_AFFINITY", "none"), places, bind], "0+1 0+1"),
+        ("0,1", "2", &[("KMP_AFFINITY", "disabled"), ("GOMP_CPU_AFFINITY", "1 0")], "0+1 0+1"),
+        ("0,1", "4", &[("KMP_AFFINITY", "granularity=fine,compact")], "0 1 0 1"),
+        ("0,1", "5", &[("KMP_AFFINITY", "granularity=fine,scatter")], "0 1 0 1 0"),
+        ("0,1", "4", &[("KMP_AFFINITY", "granularity=fine,proclist=[1,0],explicit")], "1 0 1 0"),
+        ("1", "2", &[("KMP_AFFINITY", "respect,granularity=fine,compact")], "1 1"),
+        ("1", "2", &[("KMP_AFFINITY", "norespect,granularity=fine,proclist=[0,1],explicit")], "0 1"),
+    ];
+    for (mask, threads, settings, expected) in cases {
+        assert_eq!(placement("clang-22", &["taskset", "-c", mask], threads, settings), expected, "{settings:?}");
+    }
+    let compact = [("KMP_AFFINITY", "norespect,granularity=fine,compact")];
+    assert_eq!(placement("clang-22", &["taskset", "-c", "1"], "1", &compact), "0");
+}
+
+/// Since Linux 6.2, a thread that has asked for a mask stays within it when its cpuset grows.
+#[test]
+fn threads_that_are_not_to_be_bound_ask_for_no_mask() {
+    let binary = build("gcc", "constructs/barrier.c", &[]);
+    for settings in [&[][..], &[("KMP_AFFINITY", "disabled"), ("OMP_PROC_BIND", "true")]] {
+        let mut command = on_ferromp("strace");
+        command.args(["-f", "-qq", "--seccomp-bpf", "-e", "trace=sched_setaffinity"]).arg(&binary);
+        assert_eq!(command.env("OMP_NUM_THREADS", "2").envs(settings.iter().copied()).succeeds().stderr, "");
+    }
+}
+
+#[test]
+fn large_thread_local_data_takes_nothing_from_the_stack() {
+    for compiler in compilers("c") {
+        let name = "faults/large_thread_locals.c";
+        let library = build(compiler, name, &["-DMEGABYTES=20", "-shared", "-fPIC"]).display().to_string();
+        for options in [&["-DMEGABYTES=3"][..], &["-DMEGABYTES=40"], &["-Wl,--no-as-needed", &library]] {
+            let binary = build(compiler, name, options);
+            assert_eq!(on_ferromp(&binary).succeeds().stderr, "");
+            assert_eq!(on_ferromp(&binary).env("OMP_STACKSIZE", "4M").succeeds().stderr, "");
+        }
+    }
+}
+
+#[test]
+fn kmp_set_defaults_keeps_what_the_program_has_set() {
+    assert_eq!(on_ferromp(build("clang-22", "faults/set_defaults.c", &[])).succeeds().stderr, "");
+}
+
+#[test]
+fn a_tools_questions_allocate_nothing_in_a_signal_handler() {
+    let [include, _] = against_our_prefix();
+    let binary = build("gcc", "faults/inquiries_in_a_handler.c", &["-fno-openmp", "-rdynamic", &include]);
+    on_ferromp(&binary).succeeds();
+    on_ferromp(&binary).env("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=0").succeeds();
+}
+
+/// The default team size of a process on two processors, whose view of its control groups is made up. A hierarchy with
+/// the given root and type is mounted in an unusual place, and holds `files`.
+fn threads_in_made_up_group(membership: &str, root: &str, file_system: &str, files: &[(&str, &str)]) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let mount = folder.path().join("control groups");
+    let escaped = mount.display().to_string().replace(' ', "\\040");
+    let mounts =
+        format!("20 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 20 0:30 {root} {escaped} rw shared:9 - {file_system}\n");
+    std::fs::create_dir_all(mount.join("job")).unwrap();
+    for (name, text) in [("../cgroup", membership), ("../mountinfo", &mounts)].iter().chain(files) {
+        std::fs::write(mount.join(name), text).unwrap();
+    }
+    let script = "for file in cgroup mountinfo; do mount --bind $file /proc/$$/$file || exit; done; exec \"$0\"";
+    let mut command = on_ferromp("taskset");
+    command.args(["-c", "0,1", "unshare", "--map-root-user", "--mount", "sh", "-c", script]);
+    let output = command.arg(build("gcc", "abi/settings.c", &[])).current_dir(&folder).succeeds().stdout;
+    output.split(' ').next().unwrap().into()
+}
+
+#[test]
+fn a_quota_is_found_wherever_its_hierarchy_is_mounted() {
+    let (version_1, version_2) = ("cgroup cgroup rw,cpu,cpuacct", "cgroup2 cgroup2 rw");
+    let one_core = [("job/cpu.max", "100000 100000\n")];
+    assert_eq!(threads_in_made_up_group("0::/job\n", "/", version_2, &[("job/cpu.max", "max 100000\n")]), "threads=2");
+    assert_eq!(threads_in_made_up_group("0::/job\n", "/", version_2, &one_core), "threads=1");
+    assert_eq!(threads_in_made_up_group("0::/pod/job\n", "/pod", version_2, &one_core), "threads=1");
+    let one_core = [("job/cpu.cfs_quota_us", "50000\n"), ("job/cpu.cfs_period_us", "100000\n")];
+    assert_eq!(threads_in_made_up_group("4:cpu,cpuacct:/job\n0::/\n", "/", version_1, &one_core), "threads=1");
 }
 
 fn load(plugins: &[PathBuf]) -> String {

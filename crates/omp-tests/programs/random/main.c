@@ -1,0 +1,83 @@
+/* Runs the random programs of random.h.
+ *
+ * Usage: random [--first SEED] [--count PROGRAMS | --seconds SECONDS] [--without FEATURE]...
+ *
+ * A seed fixes the program, but not how its threads interleave. --without narrows a fault down, and leaves out what
+ * another runtime lacks. OMP_CANCELLATION, OMP_MAX_TASK_PRIORITY and OMP_THREAD_LIMIT may have any value. */
+#include "random.h"
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+
+/* A program takes milliseconds. One that has not ended after this many seconds hangs. */
+enum { PATIENCE = 60 };
+
+static const char *const feature_names[] = {"detach", "cancel", "spread", "late-mates", "relays", "bounds", "teams"};
+static unsigned left_out;
+static Seed current_seed;
+
+int uses(enum Feature feature) { return !(left_out & feature); }
+
+void report(const char *fault, const char *file, int line) {
+  dprintf(STDERR_FILENO, "seed %lu: %s (%s:%d)\n", GET(current_seed), fault, file, line);
+  _exit(1);
+}
+
+static void report_hang(int signal) { EXPECT(signal != SIGALRM, "the program hangs"); }
+
+/* Delays do not follow the seed, so each run meets other interleavings. */
+void jitter(void) {
+  static __thread Seed state;
+  state = mix(state ? state : (Seed)(omp_get_wtime() * 1e9), 0);
+  Seed roll = state % 4096;
+  if (roll == 0) usleep(3000);
+  else if (roll < 40) sched_yield();
+  else if (roll < 400) spin((int)roll);
+}
+
+static void *run_application_thread(void *seed) {
+  int busy_workers = 0;
+  Scope scope = {*(Seed *)seed, 4, &busy_workers};
+  omp_set_max_active_levels(1 + choose(scope, "levels", 3));
+  outermost_regions(scope);
+  return NULL;
+}
+
+static void run_program(Seed seed) {
+  pthread_t threads[MOST_APPLICATION_THREADS];
+  Seed seeds[MOST_APPLICATION_THREADS];
+  int count = seed % 4 ? 1 : 2 + (int)(seed / 4 % (MOST_APPLICATION_THREADS - 1));
+  for (int i = 0; i < count; i++) seeds[i] = mix(mix(seed, 0), (Seed)i);
+  for (int i = 1; i < count; i++) CHECK(!pthread_create(&threads[i], NULL, run_application_thread, &seeds[i]));
+  run_application_thread(&seeds[0]);
+  for (int i = 1; i < count; i++) CHECK(!pthread_join(threads[i], NULL));
+}
+
+static unsigned feature_named(const char *name) {
+  for (int feature = 0; feature < COUNT_OF(feature_names); feature++)
+    if (!strcmp(name, feature_names[feature])) return 1U << feature;
+  fail(__FILE__, __LINE__, "there is no such feature");
+}
+
+int main(int argc, char **argv) {
+  Seed first = 0, count = ULONG_MAX, done = 0;
+  double seconds = 1e9;
+  CHECK(argc % 2 == 1);
+  for (char **option = argv + 1; *option; option += 2) {
+    if (!strcmp(*option, "--first")) first = strtoul(option[1], NULL, 10);
+    else if (!strcmp(*option, "--count")) count = strtoul(option[1], NULL, 10);
+    else if (!strcmp(*option, "--seconds")) seconds = strtod(option[1], NULL);
+    else if (!strcmp(*option, "--without")) left_out |= feature_named(option[1]);
+    else fail(__FILE__, __LINE__, "there is no such option");
+  }
+  signal(SIGALRM, report_hang);
+  start_outsider();
+  for (double start = omp_get_wtime(); done < count && omp_get_wtime() - start < seconds; done++) {
+    __atomic_store_n(&current_seed, first + done, __ATOMIC_SEQ_CST);
+    alarm(PATIENCE);
+    run_program(first + done);
+    if (uses(BOUNDS)) check_bounds();
+  }
+  printf("%lu programs passed, in %ld MB and %ld threads\n", done, process_status("VmHWM") / 1024,
+         process_status("Threads"));
+}
