@@ -4,6 +4,7 @@ mod inspect;
 mod launch;
 mod profile;
 mod symbols;
+mod unwind;
 
 use clap::{Args, Parser};
 use std::ffi::OsString;
