@@ -2,6 +2,7 @@
 
 use crate::{headers, link};
 use anyhow::Result;
+use omp_sys::switching::{AUDITOR, GNU_FRONT};
 use std::path::{Path, PathBuf};
 use xshell::{Shell, cmd};
 
@@ -15,7 +16,7 @@ pub struct Options {
     /// Build for another processor, with Debian's cross compiler, into target/dist-ARCH
     #[arg(long, value_parser = ["x86_64", "aarch64"])]
     arch: Option<String>,
-    /// Link against glibc 2.28, with a toolchain that micromamba fetches, into target/dist-portable
+    /// Link against glibc 2.28, with a toolchain that micromamba fetches, into target/dist-portable; also write a wheel
     #[arg(long, conflicts_with = "arch")]
     portable: bool,
 }
@@ -23,6 +24,25 @@ pub struct Options {
 impl Options {
     pub fn arch(&self) -> &str {
         self.arch.as_deref().unwrap_or(std::env::consts::ARCH)
+    }
+
+    pub fn is_portable(&self) -> bool {
+        self.portable
+    }
+
+    pub fn wheel_platform(&self) -> String {
+        let system =
+            if self.portable { format!("manylinux_{}", OLDEST_GLIBC.replace('.', "_")) } else { "linux".into() };
+        format!("{system}_{}", self.arch())
+    }
+
+    /// What the loader may put for `$PLATFORM`: in our programs, and in the 32-bit programs that run beside them.
+    fn platforms(&self) -> [&[&str]; 2] {
+        if self.arch() == "x86_64" {
+            [&["x86_64", "haswell", "xeon_phi"], &["i586", "i686"]]
+        } else {
+            [&["aarch64"], &[]]
+        }
     }
 
     /// The suffix of this build's folders, and its linker.
@@ -78,11 +98,20 @@ pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
     };
 
     let archive = build("omp-abi", "dist", &["--crate-type", "staticlib"], "libomp_abi.a")?;
-    replace(shell, &prefix.join("lib/libomp.so"), |new| {
-        link::shared_library(shell, &linker, options.arch(), &archive, new)
-    })?;
+    replace(shell, &prefix.join("lib/libomp.so"), |new| link::runtime(shell, &linker, options.arch(), &archive, new))?;
     for name in LIBRARY_NAMES {
         replace(shell, &prefix.join("lib").join(name), |new| Ok(std::os::unix::fs::symlink("libomp.so", new)?))?;
+    }
+    let (runtime, front) = (prefix.join("lib/libomp.so"), prefix.join("lib").join(GNU_FRONT));
+    replace(shell, &front, |new| link::front(shell, &linker, &runtime, new))?;
+    let archive = build("ferromp-audit", "dist", &["--crate-type", "staticlib"], "libferromp_audit.a")?;
+    let auditor = |platform: &str| prefix.join("lib").join(AUDITOR.replace("$PLATFORM", platform));
+    let [own_platforms, narrow_platforms] = options.platforms();
+    for platform in own_platforms {
+        replace(shell, &auditor(platform), |new| link::auditor(shell, &linker, &archive, new))?;
+    }
+    for platform in narrow_platforms {
+        replace(shell, &auditor(platform), |new| link::idle_auditor(shell, &linker, new))?;
     }
     let copies = [
         ("lib/libompd.so", build("ompd", "dist", &["--crate-type", "cdylib"], "libompd.so")?),
@@ -106,7 +135,16 @@ pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
         // conda-forge's compiler points whatever it links at its own libraries.
         let binaries = ["bin/ferromp", "lib/libomp.so", "lib/libompd.so", "lib/libferromp_profiler.so"]
             .map(|name| prefix.join(name));
-        cmd!(shell, "target/toolchain/bin/patchelf --remove-rpath {binaries...}").quiet().run()?;
+        let auditors = options.platforms().concat().into_iter().map(auditor);
+        cmd!(shell, "target/toolchain/bin/patchelf --remove-rpath {binaries...} {front} {auditors...}")
+            .quiet()
+            .run()?;
+    }
+    let share = prefix.join("share");
+    if options.arch() == std::env::consts::ARCH {
+        cmd!(shell, "{prefix}/bin/ferromp manuals {share}").quiet().run()?;
+    } else {
+        cmd!(shell, "cargo run -q --locked -p ferromp manuals {share}").quiet().run()?;
     }
     let texts = [
         ("include/omp.h", headers::omp_h()),

@@ -1,4 +1,4 @@
-//! Links `libomp.so`. rustc cannot give one name several symbol versions, so it builds an archive for `cc` to link.
+//! Links the libraries that rustc cannot: it builds an archive for `cc` to link.
 
 use anyhow::Result;
 use std::fmt::Write;
@@ -25,7 +25,8 @@ fn gnu_versions() -> Vec<(&'static str, Vec<&'static str>)> {
     versions
 }
 
-pub fn shared_library(shell: &Shell, linker: &str, arch: &str, archive: &Path, output: &Path) -> Result<()> {
+/// `libomp.so`, which has several symbol versions of one name.
+pub fn runtime(shell: &Shell, linker: &str, arch: &str, archive: &Path, output: &Path) -> Result<()> {
     let (mut script, mut aliases) = (format!("VERSION {{ global: {LLVM_SYMBOLS} __atomic_*; }};\n"), String::new());
     for (version, symbols) in gnu_versions() {
         writeln!(script, "{version} {{}};")?;
@@ -57,4 +58,43 @@ pub fn shared_library(shell: &Shell, linker: &str, arch: &str, archive: &Path, o
     .quiet()
     .run()?;
     Ok(())
+}
+
+/// A library with no code, which has every symbol version and sends each look-up to the runtime.
+pub fn front(shell: &Shell, linker: &str, runtime: &Path, output: &Path) -> Result<()> {
+    let folder = shell.create_temp_dir()?;
+    let script = folder.path().join("versions");
+    let versions = gnu_versions().into_iter().map(|(version, _)| version).chain(["VERSION"]);
+    shell.write_file(&script, versions.map(|version| format!("{version} {{}};\n")).collect::<String>())?;
+    // The Python package writes other names over this one, in copies.
+    let name = format!("{:_<255}", "libferromp-front-");
+    // Before 2.30, glibc seeks a symbol no further than the library that it was linked from. A filter's goes first.
+    cmd!(
+        shell,
+        "{linker} -shared -nostdlib -fuse-ld=bfd -o {output} -Wl,-soname,{name} -Wl,--version-script={script}
+         -Wl,--filter=libomp.so.5,--no-as-needed,-z,nodelete,-z,noseparate-code,-z,noexecstack {runtime}"
+    )
+    .quiet()
+    .run()?;
+    Ok(())
+}
+
+/// The library for `LD_AUDIT`, which needs no other.
+pub fn auditor(shell: &Shell, linker: &str, archive: &Path, output: &Path) -> Result<()> {
+    let script = archive.with_extension("versions");
+    shell.write_file(&script, "{ global: la_*; local: *; };")?;
+    cmd!(
+        shell,
+        "{linker} -shared -nostdlib -fuse-ld=bfd -o {output} -Wl,--version-script={script} -Wl,--undefined=la_version
+         -Wl,--gc-sections,--no-undefined,--strip-all,-z,noseparate-code,-z,norelro {archive}"
+    )
+    .quiet()
+    .run()?;
+    Ok(())
+}
+
+/// An auditor for 32-bit x86 programs that changes nothing. Their loader would complain if it found none.
+pub fn idle_auditor(shell: &Shell, linker: &str, output: &Path) -> Result<()> {
+    let source = "unsigned la_version(unsigned newest) { return 1; }";
+    Ok(cmd!(shell, "{linker} -m32 -shared -nostdlib -fPIC -s -o {output} -x c -").stdin(source).quiet().run()?)
 }

@@ -6,6 +6,7 @@ mod dist;
 mod headers;
 mod link;
 mod package;
+mod wheel;
 
 use anyhow::Result;
 use clap::Parser;
@@ -23,6 +24,13 @@ enum Task {
         #[command(flatten)]
         options: dist::Options,
     },
+    /// Build, write a wheel and print its path
+    Wheel {
+        #[arg(long, value_name = "DIR")]
+        into: PathBuf,
+        #[command(flatten)]
+        options: dist::Options,
+    },
     /// Time the same programs on Ferromp and on the newest LLVM, GCC and Intel runtimes
     Bench(bench::Options),
 }
@@ -34,6 +42,11 @@ fn main() -> Result<()> {
         Task::Dist(options) => package::archives(&shell, &dist::build(&shell, &options)?, &options),
         Task::Install { prefix, options } => {
             package::install(&shell, &dist::build(&shell, &options)?, Path::new("/"), &std::path::absolute(prefix)?)
+        }
+        Task::Wheel { into, options } => {
+            let wheel = wheel::write(&shell, &dist::build(&shell, &options)?, &options, &std::path::absolute(into)?)?;
+            println!("{}", wheel.display());
+            Ok(())
         }
         Task::Bench(options) => bench::run(&shell, &dist::build(&shell, &dist::Options::default())?, &options),
     }

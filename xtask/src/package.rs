@@ -1,12 +1,16 @@
 //! Installing a prefix, and packing it.
 
 use crate::dist::{self, Options, VERSION};
+use crate::wheel;
 use anyhow::Result;
 use std::path::Path;
 use xshell::{Shell, cmd};
 
 /// The loader searches the `lib` folders of these, where our `libgomp.so.1` would take the system's place.
 const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
+
+/// What `man` and the shells look for, in a prefix that we share with other packages.
+pub const SHARED_FOLDERS: [&str; 4] = ["share/man", "share/bash-completion", "share/zsh", "share/fish"];
 
 /// Copies the built prefix to `prefix`, which is absolute, in the tree at `root`.
 pub fn install(shell: &Shell, built: &Path, root: &Path, prefix: &Path) -> Result<()> {
@@ -19,16 +23,25 @@ pub fn install(shell: &Shell, built: &Path, root: &Path, prefix: &Path) -> Resul
     if is_system {
         let bin = shell.create_dir(outer.join("bin"))?;
         cmd!(shell, "ln -sf ../lib/ferromp/bin/ferromp {bin}/ferromp").quiet().run()?;
+        // Debian makes /usr/local/share/man a link, so each folder's contents are copied, and not the folder.
+        for folder in SHARED_FOLDERS {
+            let to = shell.create_dir(outer.join(folder))?;
+            cmd!(shell, "cp -R {built}/{folder}/. {to}/").quiet().run()?;
+        }
         shell.write_file(outer.join("lib/pkgconfig/ferromp.pc"), dist::pkg_config(&home.to_string_lossy()))?;
     }
     Ok(())
 }
 
 /// Writes the tarball and, where `dpkg-deb` is installed, the .deb into a folder beside the prefix.
+/// A portable build also gives a wheel.
 pub fn archives(shell: &Shell, built: &Path, options: &Options) -> Result<()> {
     let folder = shell.create_dir(
         built.with_file_name(built.file_name().unwrap_or_default().to_string_lossy().replace("dist", "packages")),
     )?;
+    if options.is_portable() {
+        wheel::write(shell, built, options, &built.with_file_name("packages"))?;
+    }
     let (name, arch) = (format!("ferromp-{VERSION}"), options.arch());
     let rename = format!("--transform=s,^\\.,{name},S");
     cmd!(shell, "tar -czf {folder}/{name}-{arch}-linux.tar.gz --owner=0 --group=0 {rename} -C {built} .")

@@ -2,11 +2,13 @@
 
 mod inspect;
 mod launch;
+mod manuals;
 mod profile;
+mod status;
 mod symbols;
 mod unwind;
 
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,6 +19,15 @@ use std::process::ExitCode;
 enum Command {
     /// Run an unchanged program on Ferromp
     Run(Program),
+    /// Show which OpenMP runtime does a program's work, with the team size and the binding
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// A running process, or a program as `run` would start it
+        #[arg(value_name = "PID|PROGRAM")]
+        target: OsString,
+    },
     /// Run a program on Ferromp and show where its time goes
     Profile {
         #[command(flatten)]
@@ -41,10 +52,16 @@ enum Command {
         #[arg(value_name = "PID|CORE")]
         target: PathBuf,
     },
+    /// Write the manual pages and shell completions below a `share` folder
+    #[command(hide = true)]
+    Manuals { share: PathBuf },
 }
 
 #[derive(Args)]
 struct Program {
+    /// Let the runtime choose each region's team size (sets OMP_DYNAMIC=true)
+    #[arg(long)]
+    dynamic: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     words: Vec<OsString>,
@@ -53,7 +70,14 @@ struct Program {
 fn main() -> ExitCode {
     // SAFETY: there is one thread. A closed pipe then ends the command quietly, as it does other tools.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    let result = match Command::parse() {
+    let command = Command::parse();
+    if matches!(&command, Command::Run(program) | Command::Profile { program, .. } if program.dynamic) {
+        // SAFETY: there is still one thread.
+        unsafe { std::env::set_var("OMP_DYNAMIC", "true") };
+    }
+    let result = match command {
+        Command::Status { json, target } => status::show(&target, json),
+        Command::Manuals { share } => manuals::write(Command::command(), &share),
         Command::Run(program) => launch::run(&program.words),
         Command::Profile { outputs, trace, program } => profile::record(&program.words, &outputs, trace.as_deref()),
         Command::Report { outputs, file } => profile::report(&file, &outputs),

@@ -70,4 +70,5 @@ pub mod omp;
 pub mod ompd;
 pub mod ompt;
 mod routines;
+pub mod switching;
 pub mod text;

@@ -32,6 +32,54 @@ fn every_symbol_of_the_newest_peers_is_exported_at_its_version() {
     assert_eq!(wanted.iter().filter(|name| !ours.contains(*name)).collect::<Vec<_>>(), [""; 0]);
 }
 
+/// Intel's runtime shares these with its own debuggers, profilers and offloading library. No compiler emits them.
+const PRIVATE_TO_INTEL: [&str; 16] = [
+    "__kmp_",
+    "___kmp_",
+    "kmp_ext_",
+    "kmp_max_mem_",
+    "kmp_mutex_impl_info",
+    "kmp_target_",
+    "kmp_threadprivate_insert",
+    "kmpc_alloc_ptr",
+    "kmpc_aligned_alloc_ptr",
+    "kmpc_free_ptr",
+    "kmpc_global_thread_num_ptr",
+    "ompt_libomp_connect",
+    "__kmpc_get_ompt_callbacks",
+    "__kmpc_get_offload_device_num",
+    "__kmpc_getenv_device",
+    "__kmpc_set_device_trait",
+];
+
+#[test]
+fn every_name_that_intels_compilers_and_libraries_call_is_exported() {
+    let name = |symbol: &str| symbol.split('@').next().unwrap().to_owned();
+    let names = |library: &Path| symbols(library).iter().map(|symbol| name(symbol)).collect::<BTreeSet<_>>();
+    let (intels, ours) = (names(installed("intel-openmp/lib/libiomp5.so").as_ref()), names(&dist("lib/libomp.so")));
+    let missing: Vec<_> = intels.difference(&ours).collect();
+    let is_private = |name: &str| PRIVATE_TO_INTEL.iter().any(|start| name.starts_with(start));
+    assert_eq!(missing.iter().copied().filter(|name| !is_private(name)).collect::<Vec<_>>(), [""; 0]);
+    for library in ["intel/lib/libmkl_intel_thread.so", "intel-openmp/lib/libomptarget.so"] {
+        let listing = Command::new("nm").args(["-D", "-u", "-j", &installed(library)]).succeeds().stdout;
+        assert_eq!(listing.lines().map(name).filter(|name| missing.contains(&name)).collect::<Vec<_>>(), [""; 0]);
+    }
+}
+
+#[test]
+fn programs_from_intels_compilers_run() {
+    let runtime = installed("intel-openmp");
+    let options =
+        ["-fiopenmp", "-fp-model=precise", &format!("-I{runtime}/opt/compiler/include"), &format!("-L{runtime}/lib")];
+    // icx 2025 crashes on the first, and its `scan` is wrong on Intel's runtime too.
+    let is_sound = |name: &&String| !["/cancel.c", "/reductions.c", ".f90"].iter().any(|end| name.ends_with(end));
+    for name in programs_in("constructs").iter().filter(is_sound) {
+        let compiler = installed(if name.ends_with(".cpp") { "intel/bin/icpx" } else { "intel/bin/icx" });
+        let program = build(&compiler, name, &[&options[..], &["-static-intel"]].concat());
+        construct(on_ferromp(program), name, "3").succeeds();
+    }
+}
+
 #[test]
 fn programs_from_gcc_16_run() {
     for name in programs_in("constructs") {
@@ -82,6 +130,7 @@ fn target_regions_of_gcc_16_behave_as_without_devices() {
 fn intels_atomic_calls_and_older_entry_points_work() {
     let [_, library] = against_our_prefix();
     on_ferromp(build("gcc", "abi/atomics.c", &[&library])).succeeds();
+    on_ferromp(build("gcc", "abi/any_size.c", &[&library])).succeeds();
     let raw_calls = build("gcc", "abi/raw_calls.c", &[&library]);
     on_ferromp(&raw_calls).env("OMP_NUM_THREADS", "5,2,2,2,2,6").succeeds();
     let Outcome { status, stderr, .. } = on_ferromp(&raw_calls).arg("openacc").outcome();

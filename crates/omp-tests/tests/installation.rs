@@ -1,6 +1,7 @@
-//! The tarball, the .deb, build systems, embedding, and aarch64.
+//! The tarball, the .deb, the wheel, build systems, embedding, and aarch64.
 
 use omp_tests::*;
+use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -39,6 +40,51 @@ fn the_deb_puts_no_library_where_the_loader_looks() {
         listing.lines().filter(|line| line.contains(".so")).all(|line| line.contains(" ./usr/lib/ferromp/")),
         "{listing}"
     );
+}
+
+#[test]
+fn the_deb_has_manual_pages_and_completions() {
+    let root = tempfile::tempdir().unwrap();
+    Command::new("dpkg-deb").arg("-x").arg(package(".deb")).arg(root.path()).succeeds();
+    let share = root.path().join("usr/share");
+    assert!(std::fs::read_to_string(share.join("man/man1/ferromp-run.1")).unwrap().contains("dynamic"));
+    let complete =
+        "source \"$0\"; COMP_WORDS=(ferromp sta) COMP_CWORD=1; _ferromp ferromp sta ferromp; echo $COMPREPLY";
+    let script = share.join("bash-completion/completions/ferromp");
+    assert_eq!(Command::new("bash").args(["-c", complete]).arg(script).succeeds().stdout, "status\n");
+}
+
+#[test]
+fn the_wheel_switches_scikit_learn_and_lightgbm_without_rust() {
+    Command::new(env!("CARGO")).args(["xtask", "dist", "--portable"]).current_dir(workspace()).succeeds();
+    let venv = tempfile::tempdir().unwrap();
+    Command::new("python3").args(["-m", "venv"]).arg(venv.path()).succeeds();
+    let inside = |words: &[&str]| {
+        let mut command = guarded(words[0]);
+        command.args(&words[1..]).env("PATH", format!("{}/bin:/usr/bin:/bin", venv.path().display()));
+        command.env("OMP_NUM_THREADS", "2").env("PYTHONPATH", installed("python")).env("PYTHONDONTWRITEBYTECODE", "1");
+        command
+    };
+    inside(&["pip", "install", "--no-index"]).arg(package(".whl")).succeeds();
+
+    let script = source("switching/learn.py");
+    let learn = |words: &[&str], import: &str| {
+        let outcome = inside(words).arg(&script).arg(import).succeeds();
+        (serde_json::from_str::<Value>(&outcome.stdout).unwrap(), outcome.stderr)
+    };
+    let (own, _) = learn(&["python"], "never");
+    let (imported, complaints) = learn(&["python"], "first");
+    assert!(imported["status"].to_string().contains("runs the regions of") && complaints.is_empty(), "{complaints}");
+    for switched in [imported, learn(&["ferromp", "run", "python"], "never").0] {
+        assert!(switched["processors"].as_u64() >= own["processors"].as_u64().min(Some(2)), "{switched}");
+        for run in switched["runs"].as_array().unwrap() {
+            let is_ours = |file: &Value| Path::new(file.as_str().unwrap()).starts_with(venv.path());
+            assert!(run["runtimes"].as_array().unwrap().iter().all(is_ours), "{run}");
+            assert_eq!(run["results"], own["runs"][0]["results"]);
+        }
+    }
+    let late = inside(&["python", "-c", "import sklearn.cluster, ferromp"]).succeeds().stderr;
+    assert!(late.contains("ImportedTooLateWarning: sklearn loaded"), "{late}");
 }
 
 fn assert_runs_on_ferromp(binary: &Path) {

@@ -1,7 +1,7 @@
 //! `ferromp inspect`.
 
 mod deadlock;
-mod image;
+pub mod image;
 mod snapshot;
 
 use anyhow::{Context, Result};

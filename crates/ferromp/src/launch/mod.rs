@@ -1,0 +1,72 @@
+//! Starting a program on the runtime.
+
+mod obstacle;
+mod signals;
+
+pub use obstacle::{FORKS, has_runtime, obstacle};
+pub use signals::supervise;
+
+use anyhow::{Context, Result, ensure};
+use omp_sys::switching::{AUDITOR, LONGEST_AUDITOR_PATH, RUNTIME};
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, ExitStatus};
+
+/// Where the libraries are, seen from the folder above the command's. A wheel has the first.
+const LIBRARY_FOLDERS: [&str; 2] = ["lib/ferromp/lib", "lib"];
+
+/// One of our libraries.
+pub fn library(name: &str) -> Result<PathBuf> {
+    let command = env::current_exe()?;
+    let prefix = command.ancestors().nth(2).context("the command is not in a prefix")?;
+    let path = LIBRARY_FOLDERS.iter().map(|folder| prefix.join(folder).join(name)).find(|path| path.exists());
+    let path = path.with_context(|| format!("cannot find {}; install with `cargo xtask install`", name))?;
+    ensure!(!path.to_string_lossy().contains(':'), "the loader cannot use {}, whose path has a colon", path.display());
+    Ok(path)
+}
+
+pub fn prepend(command: &mut Command, variable: &str, first: impl AsRef<OsStr>) {
+    let mut list = first.as_ref().to_owned();
+    if let Some(rest) = env::var_os(variable).filter(|rest| !rest.is_empty()) {
+        list.extend([OsStr::new(":"), &rest]);
+    }
+    command.env(variable, list);
+}
+
+/// `LD_AUDIT` with our auditor in front, and without that of an outer `ferromp run`.
+pub fn auditors() -> Result<OsString> {
+    let ours = library(RUNTIME)?.with_file_name(AUDITOR);
+    ensure!(
+        ours.as_os_str().len() <= LONGEST_AUDITOR_PATH,
+        "the loader cannot use {}, whose path has more than {LONGEST_AUDITOR_PATH} bytes",
+        ours.display()
+    );
+    let inherited = env::var_os("LD_AUDIT").unwrap_or_default();
+    let others = env::split_paths(&inherited).filter(|path| !path.as_os_str().is_empty() && !path.ends_with(AUDITOR));
+    Ok(env::join_paths([ours].into_iter().chain(others))?)
+}
+
+/// The command for a program and its arguments. It and its children load Ferromp in place of any other runtime.
+pub fn command(words: &[OsString]) -> Result<Command> {
+    let name = &words[0];
+    let program = which::which(name).with_context(|| format!("cannot run {}", name.display()))?;
+    if let Some(reason) = obstacle(&program) {
+        eprintln!("ferromp: {} cannot be switched to Ferromp, because {reason}; it runs as it is", name.display());
+    }
+    let mut command = Command::new(program);
+    command.arg0(name).args(&words[1..]).env("LD_AUDIT", auditors()?);
+    signals::keep_ignoring_sigpipe(&mut command);
+    Ok(command)
+}
+
+/// Becomes the program, so that its signals and status are its own.
+pub fn run(words: &[OsString]) -> Result<ExitCode> {
+    Err(command(words)?.exec()).with_context(|| format!("cannot run {}", words[0].display()))
+}
+
+/// A child's status as a shell gives it.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
