@@ -1,13 +1,15 @@
 //! Prints the sites of a recording.
 
+use ferromp_profiler::recording::{Recording, Site};
+
 fn main() -> std::io::Result<()> {
     let Some(path) = std::env::args_os().nth(1) else {
         eprintln!("usage: dump FILE.recording");
         return Ok(());
     };
-    let recording = ferromp_profiler::recording::Recording::open(path.as_ref())?;
-    for (number, lane) in recording.lanes().enumerate() {
-        for site in lane.sites.iter().filter(|site| site.is_used()) {
+    let recording = Recording::open(path.as_ref())?;
+    for number in 0..recording.lanes().count() {
+        for site in recording.list::<Site>(number) {
             println!(
                 "thread {number}: {:?} at {:#x}, {} times, {} ns",
                 site.key.kind(),

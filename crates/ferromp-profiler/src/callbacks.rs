@@ -1,149 +1,231 @@
 //! The OMPT side: from events to a thread's recorder.
 
-use crate::process;
-use crate::recorder::Recorder;
-use crate::recording::{FOLDER_VARIABLE, Key, Kind};
-use omp_sys::ompt::{
-    Callback, Data, Endpoint, Lookup, MutexKind, StartToolResult, SyncKind, TaskStatus, ThreadKind, Work,
-};
+use crate::locks::Locks;
+use crate::recorder::{Books, Recorder};
+use crate::recording::{FOLDER_VARIABLE, Key, Kind, Step, TaskEvent};
+use crate::tasks::{self, Tasks};
+use crate::{process, runtime};
+use omp_sys::ompt::{Callback, Data, Dependence, Endpoint, Lookup, MutexKind, StartToolResult};
+use omp_sys::ompt::{SyncKind, TaskFlags, TaskStatus, ThreadKind, Work};
 use std::cell::{Cell, RefCell};
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::Mutex;
+
+struct Thread {
+    recorder: Recorder,
+    locks: Locks,
+    tasks: Tasks,
+    /// The worksharing construct that the next barrier ends.
+    last_work: Option<(Work, u64)>,
+}
 
 thread_local! {
     /// Never dropped: events still come while a thread's destructors run.
-    static RECORDER: RefCell<ManuallyDrop<Option<Recorder>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    static THREAD: RefCell<ManuallyDrop<Option<Box<Thread>>>> = const { RefCell::new(ManuallyDrop::new(None)) };
     /// Set in the child of a fork, whose first thread gets no begin event.
     static IS_REBORN: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Where each lock was last taken, by a hash of its wait id. Relaxed: the lock itself orders the accesses.
-static HOLDERS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; _];
+/// Those of threads that have ended, each with its process. Only ever tried: a fork may have left it locked.
+static SPARE_BOOKS: Mutex<Vec<(u32, Books)>> = Mutex::new(Vec::new());
 
-fn begin(kind: Kind) {
-    RECORDER.set(ManuallyDrop::new(Recorder::new(kind)));
+#[cold]
+fn begin(kind: Kind) -> Option<Box<Thread>> {
+    let spare = SPARE_BOOKS.try_lock().ok().and_then(|mut spare| spare.pop_if(|(pid, _)| *pid == std::process::id()));
+    let recorder = Recorder::new(spare.map(|(_, books)| books).or_else(Books::new)?, kind);
+    Some(Box::new(Thread { recorder, locks: Locks::default(), tasks: Tasks::default(), last_work: None }))
 }
 
-#[inline]
-fn record(action: impl FnOnce(&mut Recorder)) {
-    if IS_REBORN.replace(false) {
-        begin(Kind::Serial);
-    }
-    RECORDER.with_borrow_mut(|recorder| recorder.as_mut().map(action));
+#[cold]
+fn begin_if_reborn() -> Option<Box<Thread>> {
+    if IS_REBORN.replace(false) { begin(Kind::Serial) } else { None }
+}
+
+#[inline(always)]
+fn record(action: impl FnOnce(&mut Thread)) {
+    THREAD.with(|thread| {
+        // An event from a signal handler that interrupted another event is left out.
+        let Ok(mut thread) = thread.try_borrow_mut() else { return };
+        if thread.is_none() {
+            *thread = ManuallyDrop::new(begin_if_reborn());
+        }
+        if let Some(thread) = thread.as_mut() {
+            action(thread);
+        }
+    });
 }
 
 extern "C" fn thread_begin(kind: ThreadKind) {
     IS_REBORN.set(false);
-    begin(if kind == ThreadKind::Initial { Kind::Serial } else { Kind::Idle });
+    THREAD.set(ManuallyDrop::new(begin(if kind == ThreadKind::Initial { Kind::Serial } else { Kind::Idle })));
 }
 
 extern "C" fn thread_end() {
-    if let Some(recorder) = RECORDER.with_borrow_mut(|recorder| recorder.take()) {
-        recorder.end();
+    let Some(thread) = THREAD.with_borrow_mut(|thread| thread.take()) else { return };
+    let books = thread.recorder.end();
+    if let Ok(mut spare) = SPARE_BOOKS.try_lock() {
+        spare.push((std::process::id(), books));
     }
 }
 
 extern "C" fn parallel_begin(_task: &Data, _frame: usize, parallel: &Data, _requested: u32, _flags: u32, code: u64) {
     parallel.set(code);
-    record(|recorder| recorder.begin_region(code));
+    record(|thread| thread.recorder.fork(code));
 }
 
 extern "C" fn parallel_end() {
-    record(Recorder::end_region);
+    record(|thread| thread.recorder.join());
 }
 
-extern "C" fn implicit_task(endpoint: Endpoint, parallel: Option<&Data>, task: &Data, size: u32, index: u32) {
-    record(|recorder| {
-        recorder.last_work = None;
+unsafe extern "C" fn implicit_task(
+    endpoint: Endpoint,
+    parallel: Option<&Data>,
+    task: *const Data,
+    size: u32,
+    index: u32,
+) {
+    // SAFETY: the event's task is alive.
+    let (data, directive) = unsafe { (&*task, runtime::directive(task)) };
+    record(|Thread { recorder, last_work, .. }| {
+        *last_work = None;
+        recorder.forget_work();
         // A primary thread has entered its region already, and a lone initial task has none.
-        match endpoint {
-            Endpoint::Begin if index == 0 => recorder.set_team_size(size),
-            Endpoint::Begin if size > 1 => {
-                task.set(1);
-                recorder.push(Key::default());
-                // Read last: it is a cache miss, which the clock would wait for and the program's code need not.
-                let region = parallel.map_or(0, Data::get);
-                *recorder.current() = Key::new(Kind::Work, region, region, 0);
-            }
-            Endpoint::End if task.get() != 0 => _ = recorder.pop(),
-            _ => {}
+        if endpoint == Endpoint::Begin && index == 0 {
+            recorder.lead(directive, size);
+        } else if endpoint == Endpoint::Begin && size > 1 {
+            data.set(1);
+            let region = directive.or_else(|| parallel.map(Data::get)).unwrap_or(0);
+            recorder.push(Key::new(Kind::Work, region, region, 0));
+        } else if endpoint == Endpoint::End && data.get() != 0 {
+            recorder.pop();
         }
     });
 }
 
 extern "C" fn work(kind: Work, endpoint: Endpoint, _parallel: &Data, _task: &Data, _count: u64, code: u64) {
-    let barrier =
-        if matches!(kind, Work::SingleExecutor | Work::SingleOther) { Kind::BarrierAfterSingle } else { Kind::Barrier };
     if endpoint == Endpoint::Begin && kind != Work::Taskloop {
-        record(|recorder| recorder.last_work = Some((barrier, code)));
+        record(|thread| thread.last_work = Some((kind, code)));
+    }
+    if kind == Work::SingleExecutor {
+        record(
+            |Thread { recorder, .. }| {
+                if endpoint == Endpoint::Begin { recorder.begin_single(code) } else { recorder.end_single() }
+            },
+        );
     }
 }
 
 extern "C" fn wait(kind: SyncKind, endpoint: Endpoint, _parallel: usize, _task: usize, code: u64) {
-    record(|recorder| match (endpoint, kind) {
-        (Endpoint::Begin, SyncKind::Taskwait | SyncKind::Taskgroup) => {
-            recorder.push(Key::new(Kind::TaskWait, code, recorder.region(), 0))
+    let is_for_tasks = matches!(kind, SyncKind::Taskwait | SyncKind::Taskgroup);
+    let ends_region = kind == SyncKind::BarrierImplicitParallel;
+    record(|Thread { recorder, tasks, last_work, .. }| {
+        let region = recorder.region();
+        match (endpoint, is_for_tasks) {
+            (Endpoint::Begin, true) => tasks.push(recorder, Key::new(Kind::TaskWait, code, region, 0), Step::Pause, 0),
+            (_, true) => tasks.pop(recorder, Step::Resume, 1),
+            (Endpoint::Begin, false) => {
+                let (work, work_code) = last_work.take().unwrap_or((Work::Loop, 0));
+                let is_single = matches!(work, Work::SingleExecutor | Work::SingleOther);
+                let barrier = if is_single { Kind::BarrierAfterSingle } else { Kind::Barrier };
+                let key = Key::new(barrier, if code == 0 || ends_region { region } else { code }, region, work_code);
+                recorder.begin_barrier(key, work != Work::SingleOther);
+                tasks.barrier(recorder);
+            }
+            (_, false) if ends_region => recorder.prolong(),
+            (_, false) => {
+                recorder.pop();
+                recorder.forget_work();
+            }
         }
-        (Endpoint::Begin, _) => {
-            let (barrier, work) = recorder.last_work.take().unwrap_or((Kind::Barrier, 0));
-            recorder.push(Key::new(barrier, if code == 0 { recorder.region() } else { code }, recorder.region(), work));
-        }
-        (_, SyncKind::BarrierImplicitParallel) => recorder.prolong(),
-        _ => _ = recorder.pop(),
     });
 }
 
-extern "C" fn task_create(_parent: usize, _frame: usize, task: &Data, _flags: u32, _has_dependences: c_int, code: u64) {
-    task.set(code);
-}
-
-extern "C" fn task_schedule(_prior: &Data, status: TaskStatus, next: Option<&Data>) {
-    record(|recorder| match (status, next) {
-        (TaskStatus::Switch | TaskStatus::Yield, Some(next)) => {
-            recorder.push(Key::new(Kind::Task, next.get(), recorder.region(), 0))
-        }
-        (TaskStatus::Complete | TaskStatus::Cancel | TaskStatus::Detach, _) => _ = recorder.pop(),
-        _ => {}
-    });
-}
-
-extern "C" fn mutex_acquire(kind: MutexKind, _hint: u32, _implementation: u32, _wait_id: u64, code: u64) {
-    if !matches!(kind, MutexKind::TestLock | MutexKind::TestNestLock) {
-        record(|recorder| recorder.push(Key::new(Kind::LockWait, code, recorder.region(), 0)));
+unsafe extern "C" fn task_create(
+    _parent: usize,
+    _frame: usize,
+    task: *const Data,
+    flags: TaskFlags,
+    _: c_int,
+    code: u64,
+) {
+    // That is how a `taskwait` with dependences is reported.
+    if flags.contains(TaskFlags::TASKWAIT) {
+        return record(|Thread { recorder, tasks, .. }| {
+            tasks.push(recorder, Key::new(Kind::TaskWait, code, recorder.region(), 0), Step::Pause, 0);
+        });
     }
+    // SAFETY: the event's task is alive.
+    let (data, directive) = unsafe { (&*task, runtime::directive(task).unwrap_or(code)) };
+    data.set(directive);
+    if tasks::is_logging() {
+        record(|thread| thread.tasks.create(&mut thread.recorder, task as u64, directive));
+    }
+}
+
+unsafe extern "C" fn dependences(task: &Data, list: *const Dependence, count: c_int) {
+    // Only an explicit task has a directive; the others are doacross loops and `taskwait`.
+    if !tasks::is_logging() || task.get() <= 1 || count <= 0 {
+        return;
+    }
+    // SAFETY: the event gives that many.
+    let list = unsafe { std::slice::from_raw_parts(list, count as usize) };
+    record(|thread| {
+        for clause in list {
+            let event = TaskEvent::new(Step::Depend, task.as_ptr() as u64, clause.variable, clause.kind as u32);
+            tasks::log(&mut thread.recorder, event);
+        }
+    });
+}
+
+extern "C" fn task_schedule(_prior: usize, status: TaskStatus, next: Option<&Data>) {
+    record(|Thread { recorder, tasks, .. }| {
+        if let (TaskStatus::Switch | TaskStatus::Yield, Some(next)) = (status, next) {
+            let key = Key::new(Kind::Task, next.get(), recorder.region(), 0);
+            tasks.push(recorder, key, Step::Begin, next.as_ptr() as u64);
+        } else if matches!(status, TaskStatus::Complete | TaskStatus::Cancel | TaskStatus::Detach) {
+            tasks.pop(recorder, Step::End, 0);
+        } else if status == TaskStatus::TaskwaitComplete {
+            tasks.pop(recorder, Step::Resume, 0);
+        }
+    });
+}
+
+unsafe extern "C" fn mutex_acquire(kind: MutexKind, _hint: u32, _implementation: u32, wait_id: u64, code: u64) {
+    let is_taken = match kind {
+        MutexKind::TestLock | MutexKind::TestNestLock => return,
+        MutexKind::Ordered => None,
+        // SAFETY: this is the event before a lock is acquired.
+        _ => unsafe { runtime::is_taken(wait_id) },
+    };
+    record(|thread| thread.locks.attempt(&mut thread.recorder, is_taken, code));
 }
 
 extern "C" fn mutex_acquired(_kind: MutexKind, wait_id: u64, code: u64) {
-    let holder = &HOLDERS[(wait_id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - HOLDERS.len().ilog2())) as usize];
-    let last = holder.load(Relaxed);
-    if last != code {
-        holder.store(code, Relaxed);
-    }
-    record(|recorder| recorder.acquire(wait_id, code, last));
+    record(|thread| thread.locks.acquired(&mut thread.recorder, wait_id, code));
 }
 
 /// A nestable lock that its owner sets again is not waited for.
-extern "C" fn nest_lock(endpoint: Endpoint) {
-    record(|recorder| {
-        _ = (endpoint == Endpoint::Begin && recorder.current().kind() == Kind::LockWait).then(|| recorder.pop())
-    });
+extern "C" fn nest_lock() {
+    record(|thread| thread.locks.did_not_wait(&mut thread.recorder));
 }
 
 extern "C" fn mutex_released(_kind: MutexKind, wait_id: u64) {
-    record(|recorder| recorder.release(wait_id));
+    record(|thread| thread.locks.released(&mut thread.recorder, wait_id));
 }
 
-/// The child shares the parent's mapping, so it must not write there.
+/// The child shares the parent's mappings, so it must not write there.
 extern "C" fn after_fork_in_child() {
     process::forget_parent();
-    RECORDER.set(ManuallyDrop::new(None));
+    tasks::forget_parent();
+    THREAD.set(ManuallyDrop::new(None));
     IS_REBORN.set(true);
 }
 
 unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _data: *mut Data) -> c_int {
+    runtime::find_layout(lookup);
     // Each function takes the leading arguments of its event, which the C calling convention allows.
-    let callbacks: [(Callback, *const c_void); 13] = [
+    let callbacks: [(Callback, *const c_void); 14] = [
         (Callback::ThreadBegin, thread_begin as _),
         (Callback::ThreadEnd, thread_end as _),
         (Callback::ParallelBegin, parallel_begin as _),
@@ -152,6 +234,7 @@ unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _data: *mut Data
         (Callback::Work, work as _),
         (Callback::SyncRegionWait, wait as _),
         (Callback::TaskCreate, task_create as _),
+        (Callback::Dependences, dependences as _),
         (Callback::TaskSchedule, task_schedule as _),
         (Callback::MutexAcquire, mutex_acquire as _),
         (Callback::MutexAcquired, mutex_acquired as _),
@@ -175,7 +258,9 @@ unsafe extern "C" fn finalize(_data: *mut Data) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn ompt_start_tool(_version: u32, _runtime: *const c_char) -> Option<&'static mut StartToolResult> {
+unsafe extern "C" fn ompt_start_tool(_version: u32, name: *const c_char) -> Option<&'static mut StartToolResult> {
+    // SAFETY: the standard makes that a C string.
+    runtime::note_name(unsafe { CStr::from_ptr(name) });
     let result = StartToolResult { initialize: Some(initialize), finalize: Some(finalize), data: Data::new(0) };
     std::env::var_os(FOLDER_VARIABLE).map(|_| Box::leak(Box::new(result)))
 }

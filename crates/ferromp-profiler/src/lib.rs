@@ -1,6 +1,14 @@
 #![doc = include_str!("../README.md")]
 
 mod callbacks;
+mod clock;
+mod locks;
+pub mod mailbox;
 mod process;
 mod recorder;
 pub mod recording;
+mod runtime;
+mod sampling;
+mod sites;
+mod storage;
+mod tasks;

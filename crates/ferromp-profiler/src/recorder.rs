@@ -1,112 +1,142 @@
 //! One thread's accounts. What it is doing is a stack, and each stretch of time goes to the top.
 
+use crate::clock::{Clock, Moment};
+use crate::mailbox::SERIAL;
 use crate::process;
-use crate::recording::{Key, Kind, Lane, SITES, SPANS, Site, Span, now};
+use crate::recording::{Key, Kind, Lane, SPANS, SPANS_VARIABLE, Site, Span, TaskEvent};
+use crate::sampling::Sampling;
+use crate::sites::Sites;
+use crate::storage::List;
+use bytemuck::Zeroable;
+use std::cell::OnceCell;
 
-/// A full table would be slow to search, so beyond this many the rest of each kind share one site.
-const MOST_SITES: usize = SITES * 3 / 4;
+/// What a thread writes to. When it ends, the next new one goes on with them.
+pub struct Books {
+    lane: &'static mut Lane,
+    pub sites: Sites,
+    pub spans: List<Span>,
+    pub tasks: List<TaskEvent>,
+}
+
+impl Books {
+    pub fn new() -> Option<Self> {
+        let (lane, number, path) = process::add_lane()?;
+        let most_spans = if std::env::var_os(SPANS_VARIABLE).is_some() { SPANS } else { 0 };
+        let (spans, tasks) = (List::new(&path, number, most_spans), List::new(&path, number, usize::MAX));
+        Some(Self { lane, sites: Sites::new(&path, number), spans, tasks })
+    }
+}
 
 pub struct Recorder {
-    lane: &'static mut Lane,
-    keeps_spans: bool,
-    site_count: usize,
+    pub books: Books,
+    clock: Clock,
+    /// Started when first needed, which fails if too many threads are sampled.
+    sampling: OnceCell<Option<Sampling>>,
+    /// The net time at which the current stretch began.
+    net_start: u64,
+    /// The net time of its work since the last barrier.
+    worked: u64,
     /// What the thread will go back to.
     suspended: Vec<Key>,
     /// The regions that it leads, each with its start.
-    regions: Vec<Span>,
-    /// The locks that it holds: each one's wait id, and where and when it was taken.
-    held: Vec<(u64, Span)>,
-    /// The worksharing construct that the next barrier ends, as that barrier's kind and `other`.
-    pub last_work: Option<(Kind, u64)>,
+    regions: Vec<(Key, Moment)>,
 }
 
 impl Recorder {
-    pub fn new(kind: Kind) -> Option<Self> {
-        let (lane, keeps_spans) = process::take_lane()?;
-        lane.open = Span { key: Key::new(kind, 0, 0, 0), start: now(), end: 0 };
-
-        let site_count = if lane.span_count == 0 { 0 } else { lane.sites.iter().filter(|site| site.is_used()).count() };
-        Some(Self {
-            lane,
-            keeps_spans,
-            site_count,
-            suspended: Vec::new(),
-            regions: Vec::new(),
-            held: Vec::new(),
-            last_work: None,
-        })
+    /// `kind` is `Serial` for a thread of the program's own, and `Idle` for a worker.
+    pub fn new(books: Books, kind: Kind) -> Self {
+        let sampling = if kind == Kind::Serial { Sampling::start().into() } else { OnceCell::new() };
+        let mut clock = Clock::new();
+        clock.update(&mut books.lane.usage);
+        books.lane.open = Span { key: Key::new(kind, 0, 0, 0), start: clock.last().time, end: 0 };
+        let net_start = clock.last().net;
+        Self { books, clock, sampling, net_start, worked: 0, suspended: Vec::new(), regions: Vec::new() }
     }
 
-    pub fn end(mut self) {
-        self.switch(Key::default());
-        process::return_lane(self.lane);
+    pub fn end(mut self) -> Books {
+        self.switch(Key::default(), 1);
+        self.close_serial(0);
+        self.clock.update(&mut self.books.lane.usage);
+        self.books
     }
 
     /// The region that the thread is in.
+    #[inline]
     pub fn region(&self) -> u64 {
-        self.lane.open.key.region
+        self.books.lane.open.key.region
     }
 
+    #[inline]
     pub fn current(&mut self) -> &mut Key {
-        &mut self.lane.open.key
+        &mut self.books.lane.open.key
     }
 
     #[inline]
-    fn book(&mut self, key: Key, count: u64, nanos: u64) {
-        let hash = (key.code ^ key.other.rotate_left(20) ^ key.region.rotate_left(40) ^ key.kind() as u64)
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let mut index = (hash >> (64 - SITES.ilog2())) as usize;
-        while self.lane.sites[index].key != key {
-            if !self.lane.sites[index].is_used() {
-                return self.add_site(index, key, count, nanos);
-            }
-            index = (index + 1) % SITES;
-        }
-        self.lane.sites[index].count += count;
-        self.lane.sites[index].nanos += nanos;
+    pub fn read_clock(&mut self) -> Moment {
+        self.clock.read(&mut self.books.lane.usage)
     }
 
-    #[cold]
-    fn add_site(&mut self, index: usize, key: Key, count: u64, nanos: u64) {
-        let rest = Key::new(key.kind(), 0, 0, 0);
-        if self.site_count >= MOST_SITES && key != rest {
-            return self.book(rest, count, nanos);
-        }
-        self.site_count += 1;
-        self.lane.sites[index] = Site { key, count, nanos };
-        process::note_code(key.code);
-    }
-
-    /// Books the time so far and goes on with `next`. `count` is 1 where the stretch is its activity's last.
     #[inline]
-    fn switch_counting(&mut self, next: Key, count: u64) -> u64 {
-        let span = Span { end: now(), ..self.lane.open };
-        self.lane.open = Span { key: next, start: span.end, end: 0 };
-        if span.key.kind() != Kind::Idle {
-            self.book(span.key, count, span.end - span.start);
-            self.lane.timeline.add(span);
-            if self.keeps_spans && self.lane.span_count < SPANS as u64 {
-                self.lane.spans[self.lane.span_count as usize] = span;
+    pub fn last_moment(&self) -> Moment {
+        self.clock.last()
+    }
+
+    /// Books the time so far, and gives it, and goes on with `next`. `count` is 1 where the stretch is its activity's last.
+    fn switch(&mut self, next: Key, count: u64) -> u64 {
+        let moment = self.read_clock();
+        let Books { lane, sites, spans, .. } = &mut self.books;
+        let span = Span { end: moment.time, ..lane.open };
+        let (nanos, net_nanos) = (span.end - span.start, moment.net - self.net_start);
+        (lane.open, self.net_start) = (Span { key: next, start: span.end, end: 0 }, moment.net);
+        let site = match span.key.kind() {
+            Kind::Idle => return nanos,
+            Kind::Serial => &mut lane.serial,
+            Kind::Work | Kind::Task => {
+                self.worked += net_nanos;
+                sites.get(span.key)
             }
-            self.lane.span_count += 1;
+            _ => sites.get(span.key),
+        };
+        site.add(count, nanos, net_nanos);
+        lane.timeline.add(span);
+        lane.span_count += 1;
+        if !spans.is_full() {
+            spans.push(span);
         }
-        span.end
+        nanos
     }
 
-    fn switch(&mut self, next: Key) -> u64 {
-        self.switch_counting(next, 1)
+    /// Starts an activity on top of the current one. Gives the length of the stretch that this ends.
+    #[inline]
+    pub fn push(&mut self, key: Key) -> u64 {
+        self.suspended.push(self.books.lane.open.key);
+        self.switch(key, 0)
     }
 
-    /// Starts an activity on top of the current one.
-    pub fn push(&mut self, key: Key) {
-        self.suspended.push(self.lane.open.key);
-        self.switch_counting(key, 0);
-    }
-
-    pub fn pop(&mut self) -> u64 {
+    #[inline]
+    fn resumed(&mut self) -> Key {
         // The child of a fork may leave what it never saw begin.
-        let resumed = self.suspended.pop().unwrap_or(Key::new(Kind::Serial, 0, 0, 0));
-        self.switch(resumed)
+        self.suspended.pop().unwrap_or(Key::new(Kind::Serial, 0, 0, 0))
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> u64 {
+        let resumed = self.resumed();
+        self.switch(resumed, 1)
+    }
+
+    /// Like `push`, but the time so far goes to whatever is on top when the clock is next read.
+    #[inline]
+    pub fn push_untimed(&mut self, key: Key) {
+        let outer = std::mem::replace(self.current(), key);
+        self.suspended.push(outer);
+    }
+
+    /// Drops the current activity without counting it. Gives its key.
+    #[inline]
+    pub fn pop_untimed(&mut self) -> Key {
+        let resumed = self.resumed();
+        std::mem::replace(self.current(), resumed)
     }
 
     /// Lets the current activity last until the one below it ends, which saves reading the clock.
@@ -114,49 +144,77 @@ impl Recorder {
         self.suspended.pop();
     }
 
-    pub fn begin_region(&mut self, code: u64) {
-        if self.current().kind() == Kind::Serial {
-            self.current().code = code;
+    /// Begins a barrier. With `counts_work`, the work since the last one is what its team mates may wait for.
+    pub fn begin_barrier(&mut self, key: Key, counts_work: bool) {
+        self.push(key);
+        if counts_work {
+            self.books.sites.get(key).extra += self.worked;
         }
-        // Until its implicit task begins, forking counts as the region's work.
+    }
+
+    pub fn forget_work(&mut self) {
+        self.worked = 0;
+    }
+
+    /// Forking counts as the region's work.
+    pub fn fork(&mut self, code: u64) {
         self.push(Key::new(Kind::Work, code, code, 0));
-        self.regions.push(Span { key: Key::new(Kind::Region, code, code, 1), start: self.lane.open.start, end: 0 });
-        self.lane.open_region = self.regions[0];
+        self.regions.push((Key::new(Kind::Region, code, code, 1), self.clock.last()));
     }
 
-    pub fn set_team_size(&mut self, size: u32) {
-        self.regions.last_mut().into_iter().for_each(|region| region.key.other = size.into());
-        self.lane.open_region = self.regions.first().copied().unwrap_or(self.lane.open_region);
+    /// The region that the thread has just forked has a team, and perhaps a better address.
+    pub fn lead(&mut self, directive: Option<u64>, size: u32) {
+        let Some((key, start)) = self.regions.last_mut() else { return };
+        let code = directive.unwrap_or(key.code);
+        *key = Key::new(Kind::Region, code, code, size.into());
+        let region = Span { key: *key, start: start.time, end: 0 };
+        *self.current() = Key::new(Kind::Work, code, code, 0);
+        if self.regions.len() == 1 {
+            self.books.lane.open_region = region;
+            self.set_context(code);
+            self.close_serial(code);
+        }
     }
 
-    pub fn end_region(&mut self) {
-        let end = self.pop();
-        let Some(region) = self.regions.pop() else { return };
-        self.book(region.key, 1, end - region.start);
+    pub fn join(&mut self) {
+        self.pop();
+        let Some((key, start)) = self.regions.pop() else { return };
+        let end = self.clock.last();
+        self.books.sites.get(key).add(1, end.time - start.time, end.net - start.net);
         if self.regions.is_empty() {
-            self.lane.open_region.start = 0;
-        }
-        if self.current().kind() == Kind::Serial {
-            *self.current() = Key::new(Kind::Serial, 0, 0, region.key.code);
+            self.books.lane.open_region.start = 0;
+            self.books.lane.serial.key.other = key.code;
+            self.set_context(SERIAL | key.code);
         }
     }
 
-    /// Ends the wait for a lock, which `holder` had before.
-    pub fn acquire(&mut self, wait_id: u64, code: u64, holder: u64) {
-        if self.current().kind() == Kind::LockWait {
-            self.current().other = holder;
-            self.pop();
+    /// gcc gives the call that starts a `single` no line, so samples must show where it is.
+    pub fn begin_single(&self, code: u64) {
+        if let Some(sampling) = self.sampling.get_or_init(Sampling::start) {
+            sampling.set_single(code);
         }
-        self.held.push((
-            wait_id,
-            Span { key: Key::new(Kind::LockHeld, code, self.region(), 0), start: self.lane.open.start, end: 0 },
-        ));
     }
 
-    pub fn release(&mut self, wait_id: u64) {
-        if let Some(index) = self.held.iter().rposition(|held| held.0 == wait_id) {
-            let (_, span) = self.held.remove(index);
-            self.book(span.key, 1, now() - span.start);
+    pub fn end_single(&self) {
+        if let Some(Some(sampling)) = self.sampling.get() {
+            sampling.set_single(0);
+        }
+    }
+
+    /// A worker's nested regions are part of another thread's region.
+    fn set_context(&self, context: u64) {
+        if let Some(Some(sampling)) = self.sampling.get()
+            && self.suspended.first().unwrap_or(&self.books.lane.open.key).kind() == Kind::Serial
+        {
+            sampling.set_context(context);
+        }
+    }
+
+    /// Books the serial time since the last region, now that the next is known.
+    fn close_serial(&mut self, next: u64) {
+        let Site { key, nanos, net_nanos, .. } = std::mem::replace(&mut self.books.lane.serial, Site::zeroed());
+        if nanos > 0 {
+            self.books.sites.get(Key::new(Kind::Serial, next, 0, key.other)).add(1, nanos, net_nanos);
         }
     }
 }

@@ -1,18 +1,22 @@
-//! The file in which a process's measurements live: a [`Header`], then a [`Lane`] for each thread.
+//! The files in which a process's measurements live.
 //!
-//! Beside `NAME.recording` lies `NAME.maps`, with the lines of `/proc/self/maps` that its addresses fall in.
+//! `NAME.recording` has a [`Header`], then a [`Lane`] for each thread. Each lane has lists of its own, which end at the
+//! first record of zeros: `NAME.NUMBER.sites`, `.spans` and `.tasks`. `NAME.maps` has the lines of `/proc/self/maps`
+//! that the addresses fall in, and `NAME.mailbox` passes on samples.
 
 use bytemuck::{Pod, Zeroable};
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The folder for recordings. Without it the tool does not attach.
 pub const FOLDER_VARIABLE: &str = "FERROMP_PROFILE_DIR";
 /// If set, spans are kept too.
 pub const SPANS_VARIABLE: &str = "FERROMP_PROFILE_SPANS";
 
-pub const SITES: usize = 4096;
+/// Marks an address as that of a directive's outlined function. Any other is a return address.
+pub const OUTLINED: u64 = 1 << 63;
+
 pub const BUCKETS: usize = 1024;
 pub const SPANS: usize = 100_000;
 /// Parts of the file start at multiples of this, which any page size divides.
@@ -21,11 +25,25 @@ pub(crate) const LANE_STRIDE: usize = size_of::<Lane>().next_multiple_of(ALIGNME
 pub(crate) const FIRST_LANE: usize = ALIGNMENT;
 
 /// The monotonic clock in nanoseconds, which all times here are read from.
+#[inline]
 pub fn now() -> u64 {
+    read_clock(libc::CLOCK_MONOTONIC)
+}
+
+#[inline]
+pub(crate) fn read_clock(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: writes one timespec.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// This process's rank, if an MPI launcher started it.
+pub fn rank() -> Option<u32> {
+    let number = |name| std::env::var(name).ok()?.parse::<u32>().ok();
+    // Slurm also numbers a batch script, which is no rank; only `srun` starts a step of several tasks.
+    let from_slurm = || number("SLURM_PROCID").filter(|_| number("SLURM_STEP_NUM_TASKS") > Some(1));
+    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"].into_iter().find_map(number).or_else(from_slurm)
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -35,6 +53,12 @@ pub struct Header {
     pub began: u64,
     /// 0 unless the process ended in order.
     pub ended: u64,
+    /// The first thread's CPU time before `began`.
+    pub cpu_before: u64,
+    /// One more than its MPI rank; 0 for none.
+    pub rank_plus_one: u32,
+    /// How many processors the runtime found that it may use, by the mask and the quota; 0 if unknown.
+    pub cores: u32,
 }
 
 /// What a stretch of a thread's time was spent on.
@@ -46,7 +70,7 @@ pub enum Kind {
     Serial,
     /// A region's own code.
     Work,
-    /// A task's own code; `code` is where it was made.
+    /// A task's own code; `code` is its directive.
     Task,
     /// At a barrier; `other` is the loop that it ends, if that is known.
     Barrier,
@@ -65,7 +89,7 @@ pub enum Kind {
 #[repr(C)]
 pub struct Key {
     kind: u64,
-    /// Return addresses in the program; 0 for none.
+    /// Addresses in the program; 0 for none.
     pub code: u64,
     pub region: u64,
     pub other: u64,
@@ -76,6 +100,7 @@ impl Key {
         Self { kind: kind as u64, code, region, other }
     }
 
+    #[inline]
     pub fn kind(self) -> Kind {
         use Kind::*;
         let kinds = [Idle, Serial, Work, Task, Barrier, BarrierAfterSingle, TaskWait, LockWait, Region, LockHeld];
@@ -89,6 +114,19 @@ pub struct Site {
     pub key: Key,
     pub count: u64,
     pub nanos: u64,
+    /// The same time, without that in which the thread waited for a processor.
+    pub net_nanos: u64,
+    /// For a barrier, the net time of the work before it. For a held lock, how many of the holds were timed.
+    pub extra: u64,
+}
+
+impl Site {
+    #[inline]
+    pub(crate) fn add(&mut self, count: u64, nanos: u64, net_nanos: u64) {
+        self.count += count;
+        self.nanos += nanos;
+        self.net_nanos += net_nanos;
+    }
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -99,10 +137,57 @@ pub struct Span {
     pub end: u64,
 }
 
-impl Site {
-    pub fn is_used(&self) -> bool {
-        self.key.kind() != Kind::Idle
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// The thread's current task makes `task`, whose directive is `address`.
+    Create,
+    /// `task` has a clause of the kind `detail` on the variable at `address`.
+    Depend,
+    /// The thread starts `task`, in the region at `address`.
+    Begin,
+    End,
+    /// The current task waits for other tasks.
+    Pause,
+    /// It goes on, after its children if `detail` is 1.
+    Resume,
+    Barrier,
+}
+
+/// What the graph of tasks is rebuilt from. A task's number is used again once the task has ended.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct TaskEvent {
+    pub(crate) step: u32,
+    pub detail: u32,
+    pub task: u64,
+    pub address: u64,
+    pub time: u64,
+    /// On a clock of the thread's own, which stands while it waits for a processor.
+    pub net_time: u64,
+}
+
+impl TaskEvent {
+    pub fn new(step: Step, task: u64, address: u64, detail: u32) -> Self {
+        Self { step: step as u32, detail, task, address, time: 0, net_time: 0 }
     }
+
+    pub fn step(&self) -> Step {
+        use Step::*;
+        [Create, Depend, Begin, End, Pause, Resume].get(self.step as usize).copied().unwrap_or(Barrier)
+    }
+}
+
+/// What the kernel says of a lane's threads.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Usage {
+    pub cpu_nanos: u64,
+    pub runnable_nanos: u64,
+    /// The affinity mask, a bit for each processor.
+    pub allowed: [u64; 16],
+    /// How often the kernel was asked, and how often the clock was read.
+    pub queries: u64,
+    pub clock_reads: u64,
 }
 
 /// The shades of a timeline: serial, work, task, barrier or task wait, and lock wait.
@@ -116,6 +201,8 @@ pub struct Timeline {
     /// A bucket is `1 << shift` nanoseconds wide.
     pub shift: u64,
     pub buckets: [[u64; SHADES]; BUCKETS],
+    /// The region that the thread was in at the middle of each bucket.
+    pub regions: [u64; BUCKETS],
 }
 
 /// One thread's measurements. When a thread ends, the next new one goes on in its lane.
@@ -127,10 +214,10 @@ pub struct Lane {
     pub open_region: Span,
     /// All spans so far, also those for which there was no room.
     pub span_count: u64,
+    /// The serial time since the last region, which becomes a site when the next one is known.
+    pub serial: Site,
+    pub usage: Usage,
     pub timeline: Timeline,
-    /// A hash table.
-    pub sites: [Site; SITES],
-    pub spans: [Span; SPANS],
 }
 
 impl Timeline {
@@ -150,6 +237,9 @@ impl Timeline {
             let bucket = start >> self.shift;
             let stop = end.min((bucket + 1) << self.shift);
             self.buckets[bucket as usize][shade] += stop - start;
+            if (start..stop).contains(&((2 * bucket + 1) << self.shift >> 1)) {
+                self.regions[bucket as usize] = key.region;
+            }
             start = stop;
         }
     }
@@ -158,32 +248,75 @@ impl Timeline {
     #[inline]
     pub fn reach(&mut self, elapsed: u64) {
         while elapsed >> self.shift >= BUCKETS as u64 {
-            for index in 0..BUCKETS {
-                let part = |offset: usize, shade: usize| {
-                    self.buckets.get(2 * index + offset).map_or(0, |bucket| bucket[shade])
-                };
-                self.buckets[index] = std::array::from_fn(|shade| part(0, shade) + part(1, shade));
-            }
-            self.shift += 1;
+            self.widen();
         }
+    }
+
+    /// Merges each pair of buckets.
+    #[cold]
+    pub fn widen(&mut self) {
+        for index in 0..BUCKETS / 2 {
+            let (first, second) = (2 * index, 2 * index + 1);
+            self.buckets[index] = std::array::from_fn(|shade| self.buckets[first][shade] + self.buckets[second][shade]);
+            self.regions[index] = if self.regions[first] == 0 { self.regions[second] } else { self.regions[first] };
+        }
+        self.buckets[BUCKETS / 2..].fill([0; SHADES]);
+        self.regions[BUCKETS / 2..].fill(0);
+        self.shift += 1;
     }
 }
 
-pub struct Recording(memmap2::Mmap);
+/// A record of one of a lane's lists.
+pub trait Listed: Pod {
+    const EXTENSION: &str;
+
+    /// The list of a lane, given any file of its process.
+    fn path(process: &Path, lane: usize) -> PathBuf {
+        process.with_extension(format!("{lane}.{}", Self::EXTENSION))
+    }
+}
+
+impl Listed for Site {
+    const EXTENSION: &str = "sites";
+}
+
+impl Listed for Span {
+    const EXTENSION: &str = "spans";
+}
+
+impl Listed for TaskEvent {
+    const EXTENSION: &str = "tasks";
+}
+
+pub struct Recording {
+    path: PathBuf,
+    map: memmap2::Mmap,
+}
 
 impl Recording {
     pub fn open(path: &Path) -> io::Result<Self> {
         // SAFETY: the file holds plain integers, and a process that outlives the command can only change their values.
         let map = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
-        if map.len() < FIRST_LANE { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(Self(map)) }
+        if map.len() < FIRST_LANE {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        } else {
+            Ok(Self { path: path.into(), map })
+        }
     }
 
     pub fn header(&self) -> &Header {
-        bytemuck::from_bytes(&self.0[..size_of::<Header>()])
+        bytemuck::from_bytes(&self.map[..size_of::<Header>()])
     }
 
     pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
-        self.0[FIRST_LANE..].chunks_exact(LANE_STRIDE).map(|bytes| bytemuck::from_bytes(&bytes[..size_of::<Lane>()]))
+        self.map[FIRST_LANE..].chunks_exact(LANE_STRIDE).map(|bytes| bytemuck::from_bytes(&bytes[..size_of::<Lane>()]))
+    }
+
+    /// One of a lane's lists. A thread that had nothing to put in it has made no file.
+    pub fn list<T: Listed>(&self, lane: usize) -> Vec<T> {
+        let bytes = std::fs::read(T::path(&self.path, lane)).unwrap_or_default();
+        let used = bytes.chunks_exact(size_of::<T>()).take_while(|record| record.iter().any(|&byte| byte != 0));
+        used.map(bytemuck::pod_read_unaligned).collect()
     }
 }
 

@@ -10,6 +10,7 @@ mod unwind;
 
 use clap::{Args, CommandFactory, Parser};
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -42,7 +43,12 @@ enum Command {
     Report {
         #[command(flatten)]
         outputs: profile::Outputs,
-        file: PathBuf,
+        /// Compare with this earlier profile; repeat it for each rank's file
+        #[arg(long, value_name = "FILE")]
+        before: Vec<PathBuf>,
+        /// Several files, such as those of MPI's ranks, make one report
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
     },
     /// Show the teams, threads and tasks of a process or a core file, and name any deadlock
     Inspect {
@@ -80,11 +86,11 @@ fn main() -> ExitCode {
         Command::Manuals { share } => manuals::write(Command::command(), &share),
         Command::Run(program) => launch::run(&program.words),
         Command::Profile { outputs, trace, program } => profile::record(&program.words, &outputs, trace.as_deref()),
-        Command::Report { outputs, file } => profile::report(&file, &outputs),
+        Command::Report { outputs, before, files } => profile::report(&files, &before, &outputs),
         Command::Inspect { json, target } => inspect::inspect(&target, json),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("ferromp: {error:#}");
+        _ = writeln!(std::io::stderr(), "ferromp: {error:#}");
         // The status that a shell gives for a command that it cannot find.
         ExitCode::from(if error.is::<which::Error>() { 127 } else { 2 })
     })

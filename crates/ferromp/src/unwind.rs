@@ -1,6 +1,6 @@
 //! From a thread's registers and stack to its return addresses, by the tables that exceptions use.
 
-use crate::symbols::{Mapping, map_file};
+use crate::symbols::{Mapping, Symbols, map_file};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, MayAllocateDuringUnwind, Module, Unwinder as _};
 use memmap2::Mmap;
 use object::{Object, ObjectSection, ObjectSegment};
@@ -56,14 +56,14 @@ pub struct Unwinder {
 
 impl Unwinder {
     /// The program counter and then the return addresses, as far as they can be found. `read` gives a word of the stack.
-    pub fn walk(&mut self, maps: &[Mapping], start: Registers, mut read: impl FnMut(u64) -> Option<u64>) -> Vec<u64> {
+    pub fn walk(&mut self, symbols: &Symbols, start: Registers, mut read: impl FnMut(u64) -> Option<u64>) -> Vec<u64> {
         let (mut registers, mut addresses) = (start.native(), Vec::new());
         let mut next = Some(FrameAddress::from_instruction_pointer(start.pc));
         while let Some(frame) = next.filter(|_| addresses.len() < MOST_FRAMES) {
             addresses.push(frame.address());
-            if let Some(mapping) = maps.iter().find(|mapping| mapping.addresses.contains(&frame.address()))
+            if let Some(mapping) = symbols.mappings.iter().find(|mapping| mapping.addresses.contains(&frame.address()))
                 && self.tried.insert(mapping.addresses.start)
-                && let Some(module) = module(mapping, frame.address())
+                && let Some(module) = module(symbols, mapping, frame.address())
             {
                 self.tables.add_module(module);
             }
@@ -76,8 +76,8 @@ impl Unwinder {
 }
 
 /// The tables for a mapping, in which `code` is some address.
-fn module(mapping: &Mapping, code: u64) -> Option<Module<Section>> {
-    let bytes = Arc::new(map_file(&mapping.path).ok()?);
+fn module(symbols: &Symbols, mapping: &Mapping, code: u64) -> Option<Module<Section>> {
+    let bytes = Arc::new(map_file(symbols.contents(&mapping.path)?).ok()?);
     let file = object::File::parse(&**bytes).ok()?;
     let offset = code - mapping.addresses.start + mapping.offset;
     let stated = file.segments().find_map(|segment| {

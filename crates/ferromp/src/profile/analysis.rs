@@ -1,172 +1,203 @@
 //! From a recording to a profile: sums over threads, by source line.
 
+use super::graph::{Summary, clause_name};
 use super::model::*;
-use super::{Run, findings, is_directive};
+use super::run::Run;
+use super::{findings, stacks, timeline};
 use crate::symbols::Place;
-use ferromp_profiler::recording::{Key, Kind, Lane, Site, Span};
+use ferromp_profiler::recording::{self, Key, Kind, Site};
 use std::collections::BTreeMap;
 
-fn seconds(nanos: u64) -> f64 {
-    nanos as f64 / 1e9
+/// The tool's cost, in readings of the clock: for an event that it times, one that it only counts, and a query of the
+/// scheduler.
+const COSTS: [f64; 3] = [2.0, 1.0, 200.0];
+
+#[derive(Default)]
+struct LockSums {
+    row: Lock,
+    /// The waiting that each holder caused.
+    blame: BTreeMap<Place, u64>,
 }
 
-impl Run {
-    /// What a lane's thread was in the midst of when the process ended.
-    pub(super) fn open_spans(&self, lane: &Lane) -> impl Iterator<Item = Span> + use<> {
-        let ended = self.ended;
-        let is_open = move |span: &Span| (1..ended).contains(&span.start) && span.key.kind() != Kind::Idle;
-        [lane.open, lane.open_region].into_iter().filter(is_open).map(move |span| Span { end: ended, ..span })
-    }
-
-    /// Serial time counts only on the first thread: other application threads may well be idle.
-    fn sites(&self) -> Vec<Site> {
-        let mut sites = Vec::new();
-        for (number, lane) in self.recording.lanes().enumerate() {
-            let open = self.open_spans(lane).map(|span| Site { key: span.key, count: 1, nanos: span.end - span.start });
-            let own = lane.sites.iter().copied().filter(Site::is_used).chain(open);
-            sites.extend(own.filter(|site| number == 0 || site.key.kind() != Kind::Serial));
-        }
-        let is_first = |site: &&mut Site| site.key.kind() == Kind::Serial && site.key.other == 0;
-        sites
-            .iter_mut()
-            .find(is_first)
-            .into_iter()
-            .for_each(|site| site.nanos += self.recording.header().began.saturating_sub(self.began));
-        sites
-    }
-
-    fn timeline(&self, lane: &Lane) -> Timeline {
-        let mut timeline = Box::new(lane.timeline);
-        self.open_spans(lane).for_each(|span| timeline.add(span));
-        let elapsed = self.ended.saturating_sub(timeline.origin);
-        timeline.reach(elapsed);
-        let used = &timeline.buckets[..=(elapsed >> timeline.shift) as usize];
-        Timeline {
-            start_seconds: seconds(timeline.origin.saturating_sub(self.began)),
-            bucket_seconds: seconds(1 << timeline.shift),
-            buckets: used
-                .iter()
-                .map(|bucket| bucket.map(|nanos| ((nanos * 100) >> timeline.shift).min(100) as u8))
-                .collect(),
-            regions: Vec::new(),
-        }
-    }
+#[derive(Default)]
+struct WaitSums {
+    row: Wait,
+    /// Each lane's work before it.
+    work: BTreeMap<usize, f64>,
 }
 
-fn by_cost<K, T>(rows: BTreeMap<K, T>, cost: impl Fn(&T) -> f64) -> Vec<T> {
-    let mut rows: Vec<_> = rows.into_values().collect();
-    rows.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
-    rows
+impl WaitSums {
+    fn finish(self, threads: u64) -> Wait {
+        let (all, most) = (self.work.values().sum::<f64>(), self.work.values().copied().fold(0.0, f64::max));
+        let uneven = match self.row.kind {
+            WaitKind::Single => all * (threads as f64 - 1.0),
+            // Different teams may have run it, and their threads do not wait for each other.
+            _ if self.work.len() as u64 > threads => 0.0,
+            _ => most * self.work.len() as f64 - all,
+        };
+        Wait { uneven_seconds: uneven.clamp(0.0, self.row.seconds), ..self.row }
+    }
 }
 
 #[derive(Default)]
 struct Sums {
     regions: BTreeMap<Place, Region>,
     serial: BTreeMap<(Option<Place>, Option<Place>), Serial>,
-    waits: BTreeMap<(Place, Place, WaitKind), Wait>,
-    /// With the waiting that each holder caused.
-    locks: BTreeMap<(Place, Place), (Lock, BTreeMap<Place, u64>)>,
+    waits: BTreeMap<(Place, Place, WaitKind), WaitSums>,
+    locks: BTreeMap<(Place, Place), LockSums>,
     tasks: BTreeMap<(Place, Place), Task>,
     /// For each region, its threads' time and the part of that at barriers.
     thread_time: BTreeMap<Place, (f64, f64)>,
+    work: BTreeMap<Place, f64>,
 }
 
 impl Sums {
-    fn add(&mut self, Site { key, count, nanos }: Site, locate: &mut impl FnMut(u64) -> Place) {
-        let (Key { code, other, .. }, kind, time) = (key, key.kind(), seconds(nanos));
-        let (place, region) = (locate(code), locate(key.region));
+    fn add(&mut self, run: &Run, lane: usize, site: Site) {
+        let (Key { code, other, .. }, kind, time) = (site.key, site.key.kind(), seconds(site.nanos));
+        let (place, region) = (run.place(code), run.place(site.key.region));
         if !matches!(kind, Kind::Serial | Kind::Region | Kind::LockHeld) {
             let (all, at_barriers) = self.thread_time.entry(region.clone()).or_default();
             *all += time;
             *at_barriers += if matches!(kind, Kind::Barrier | Kind::BarrierAfterSingle) { time } else { 0.0 };
         }
+        if matches!(kind, Kind::Work | Kind::Task) {
+            *self.work.entry(region.clone()).or_default() += seconds(site.net_nanos);
+        }
+        let ended = || if other == 0 { place.clone() } else { run.place(other) };
         match kind {
-            Kind::Idle | Kind::Work => {}
+            Kind::Idle | Kind::Work => (),
             Kind::Region => {
-                let row = self.regions.entry(place.clone()).or_insert_with(|| Region { place, ..Region::default() });
-                (row.count, row.seconds, row.threads) = (row.count + count, row.seconds + time, row.threads.max(other));
+                let row = self.regions.entry(place.clone()).or_default();
+                (row.place, row.in_library, row.threads) = (place, !run.is_users(code), row.threads.max(other));
+                (row.count, row.seconds) = (row.count + site.count, row.seconds + time);
             }
             Kind::Serial => {
-                let (after, before) = ((other != 0).then(|| locate(other)), (code != 0).then_some(place));
-                let row = self.serial.entry((after.clone(), before.clone())).or_insert_with(|| Serial {
-                    after,
-                    before,
-                    ..Serial::default()
-                });
-                row.seconds += time;
+                let (after, before) = ((other != 0).then(ended), (code != 0).then(|| place.clone()));
+                let row = self.serial.entry((after.clone(), before.clone())).or_default();
+                *row = Serial { after, before, seconds: row.seconds + time };
             }
             Kind::Task => {
-                let row = self.tasks.entry((place.clone(), region.clone())).or_insert_with(|| Task {
+                let row = self.tasks.entry((place.clone(), region.clone())).or_default();
+                *row = Task {
                     place,
                     region,
-                    ..Task::default()
-                });
-                (row.count, row.seconds) = (row.count + count, row.seconds + time);
-            }
-            Kind::Barrier | Kind::BarrierAfterSingle | Kind::TaskWait => {
-                let place = if other == 0 { place } else { locate(other) };
-                let kind = match kind {
-                    Kind::Barrier => WaitKind::Barrier,
-                    Kind::TaskWait => WaitKind::Taskwait,
-                    _ => WaitKind::Single,
+                    count: row.count + site.count,
+                    seconds: row.seconds + seconds(site.net_nanos),
                 };
-                let row = self.waits.entry((place.clone(), region.clone(), kind)).or_insert_with(|| Wait {
-                    place,
-                    region,
-                    kind,
-                    ..Wait::default()
-                });
-                (row.count, row.seconds) = (row.count + count, row.seconds + time);
             }
+            Kind::Barrier => self.add_wait(ended(), region, WaitKind::Barrier, lane, site),
+            Kind::BarrierAfterSingle => self.add_wait(ended(), region, WaitKind::Single, lane, site),
+            Kind::TaskWait => self.add_wait(place, region, WaitKind::Taskwait, lane, site),
             Kind::LockWait | Kind::LockHeld => {
-                let new =
-                    || (Lock { place: place.clone(), region: region.clone(), ..Lock::default() }, BTreeMap::new());
-                let (row, blame) = self.locks.entry((place.clone(), region.clone())).or_insert_with(new);
+                let LockSums { row, blame } = self.locks.entry((place.clone(), region.clone())).or_default();
+                (row.place, row.region) = (place, region);
                 if kind == Kind::LockHeld {
-                    row.held_seconds += time;
+                    row.count += site.count;
+                    row.held_seconds += seconds(site.net_nanos) * site.count as f64 / site.extra.max(1) as f64;
                 } else {
-                    (row.count, row.wait_seconds) = (row.count + count, row.wait_seconds + time);
-                    *blame.entry(locate(other)).or_default() += nanos;
+                    (row.contended, row.wait_seconds) = (row.contended + site.count, row.wait_seconds + time);
+                    *blame.entry(run.place(other)).or_default() += site.nanos;
                 }
             }
         }
     }
+
+    fn add_wait(&mut self, place: Place, region: Place, kind: WaitKind, lane: usize, site: Site) {
+        let WaitSums { row, work } = self.waits.entry((place.clone(), region.clone(), kind)).or_default();
+        (row.place, row.region, row.kind) = (place, region, kind);
+        (row.count, row.seconds) = (row.count + site.count, row.seconds + seconds(site.nanos));
+        *work.entry(lane).or_default() += seconds(site.extra);
+    }
 }
 
-pub(super) fn summarize(run: &Run) -> Process {
-    let (mut sums, mut places) = (Sums::default(), BTreeMap::new());
-    let sites = run.sites();
-    for Site { key, .. } in &sites {
-        for code in [key.region].into_iter().chain(is_directive(key.kind()).then_some(key.code)) {
-            places.entry(code).or_insert_with(|| run.symbols.directive(code));
-        }
+fn cores(run: &Run) -> Cores {
+    let usages = || run.recording.lanes().map(|lane| &lane.usage);
+    let is_allowed = |&cpu: &u32| usages().any(|usage| usage.allowed[cpu as usize / 64] >> (cpu % 64) & 1 == 1);
+    let allowed: Vec<_> = (0..1024).filter(is_allowed).collect();
+    Cores {
+        quota: Some(run.recording.header().cores).filter(|&cores| (1..allowed.len() as u32).contains(&cores)),
+        allowed,
+        cpu_seconds: seconds(usages().map(|usage| usage.cpu_nanos).sum()),
+        runnable_seconds: seconds(usages().map(|usage| usage.runnable_nanos).sum()),
     }
-    let mut locate = |code| places.entry(code).or_insert_with(|| run.symbols.call(code)).clone();
-    sites.into_iter().for_each(|site| sums.add(site, &mut locate));
-    for (place, region) in &mut sums.regions {
-        region.imbalance =
-            sums.thread_time.get(place).filter(|time| time.0 > 0.0).map_or(0.0, |(all, at_barriers)| at_barriers / all);
-    }
-    let blamed = |(lock, blame): (Lock, BTreeMap<Place, u64>)| Lock {
-        holder: blame.into_iter().max_by_key(|it| it.1).unwrap_or_default().0,
-        ..lock
+}
+
+fn overhead(run: &Run, sites: &[(usize, Site)]) -> f64 {
+    // The least of some trials, as any one may be interrupted.
+    let trial = |_| {
+        let began = recording::now();
+        (0..100).fold(began, |_, _| recording::now()) - began
     };
+    let reading = seconds((0..5).map(trial).min().unwrap_or(0)) / 100.0;
+    let usages = || run.recording.lanes().map(|lane| &lane.usage);
+    let counted =
+        sites.iter().filter(|(_, site)| matches!(site.key.kind(), Kind::Task | Kind::TaskWait | Kind::LockHeld));
+    let counts: [u64; 3] = [
+        usages().map(|usage| usage.clock_reads).sum(),
+        counted.map(|(_, site)| site.count).sum(),
+        usages().map(|usage| usage.queries).sum(),
+    ];
+    let readings: f64 = counts.into_iter().zip(COSTS).map(|(count, cost)| count as f64 * cost).sum();
+    readings * reading + seconds(run.samples.paused_nanos)
+}
+
+fn task_graph(run: &Run, region: u64, summary: &Summary) -> TaskGraph {
+    let parts = summary.parts.iter().map(|(&(directive, clause), part)| PathPart {
+        place: run.place(if directive == 0 { region } else { directive }),
+        depend: clause.map(|kind| clause_name(kind).into()),
+        variables: part.variables.len() as u64,
+        tasks: part.tasks.len() as u64,
+        seconds: seconds(part.nanos),
+    });
+    TaskGraph {
+        region: run.place(region),
+        tasks: summary.tasks,
+        work_seconds: seconds(summary.work),
+        path_seconds: seconds(summary.length.max(1)),
+        path: longest_first(parts, |part| part.seconds),
+    }
+}
+
+pub fn summarize(run: &Run) -> Process {
+    let (mut sums, sites) = (Sums::default(), run.sites());
+    sites.iter().for_each(|&(lane, site)| sums.add(run, lane, site));
+    if let Some(first) = sums.serial.values_mut().find(|serial| serial.after.is_none()) {
+        first.seconds += seconds(run.unobserved_nanos());
+    }
+    for (place, region) in &mut sums.regions {
+        let time = sums.thread_time.get(place).filter(|time| time.0 > 0.0);
+        region.imbalance = time.map_or(0.0, |(all, at_barriers)| at_barriers / all);
+        region.work_seconds = sums.work.get(place).copied().unwrap_or(0.0);
+    }
+    let blamed = |LockSums { row, blame }| {
+        let holder = blame.into_iter().max_by_key(|it| it.1).map_or_else(|| row.place.clone(), |it| it.0);
+        Lock { holder, ..row }
+    };
+    let waits = sums.waits.into_values().map(|wait| {
+        let threads = sums.regions.get(&wait.row.region).map_or(1, |region| region.threads);
+        wait.finish(threads)
+    });
+    let graphs = run.graphs.regions.iter().map(|(&region, summary)| task_graph(run, region, summary));
     let (header, elapsed) = (run.recording.header(), seconds(run.ended.saturating_sub(run.began).max(1)));
     let mut process = Process {
         pid: header.pid,
+        rank: header.rank_plus_one.checked_sub(1),
         ended_in_order: header.ended > 0,
         seconds: elapsed,
         threads: sums.regions.values().map(|region| region.threads).max().unwrap_or(1),
         serial_fraction: (sums.serial.values().map(|serial| serial.seconds).sum::<f64>() / elapsed).min(1.0),
-        regions: by_cost(sums.regions, |region| region.seconds),
-        serial: by_cost(sums.serial, |serial| serial.seconds),
-        waits: by_cost(sums.waits, |wait| wait.seconds),
-        locks: by_cost(sums.locks, |lock| lock.0.wait_seconds).into_iter().map(blamed).collect(),
-        tasks: by_cost(sums.tasks, |task| task.seconds),
-        findings: Vec::new(),
-        timelines: run.recording.lanes().map(|lane| run.timeline(lane)).collect(),
+        overhead_seconds: overhead(run, &sites),
+        cores: Some(cores(run)),
+        waits: longest_first(waits, |wait| wait.seconds),
+        regions: longest_first(sums.regions.into_values(), |region| region.seconds),
+        serial: longest_first(sums.serial.into_values(), |serial| serial.seconds),
+        locks: longest_first(sums.locks.into_values().map(blamed), |lock| lock.wait_seconds),
+        tasks: longest_first(sums.tasks.into_values(), |task| task.seconds),
+        task_graphs: longest_first(graphs, |graph| graph.work_seconds),
         ..Process::default()
     };
+    stacks::describe(run, &sites, &mut process);
+    process.timelines = timeline::timelines(run, &process.regions);
     process.findings = findings::find(&process);
     process
 }

@@ -1,21 +1,33 @@
 //! `ferromp profile` and `ferromp report`.
+//!
+//! The tool in the program writes recordings, while `sampler` collects stacks. `analysis` makes a `model` of both, from
+//! which come the `findings` and each output.
 
 mod analysis;
+mod compare;
 mod findings;
+mod graph;
 mod model;
+mod output;
 mod page;
+mod ranks;
+mod run;
+mod sampler;
+mod stacks;
 mod text;
+mod timeline;
 mod trace;
+mod wording;
 
 use crate::launch;
-use crate::symbols::{Symbols, parse_maps};
 use anyhow::{Context, Result};
-use ferromp_profiler::recording::{self, Kind, Recording};
-use model::{FORMAT_VERSION, Profile};
+use ferromp_profiler::recording;
+use model::{FORMAT_VERSION, Process, Profile};
 use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs};
 
 #[derive(clap::Args)]
 pub struct Outputs {
@@ -27,102 +39,68 @@ pub struct Outputs {
     html: Option<PathBuf>,
 }
 
-/// One process's recording.
-struct Run {
-    recording: Recording,
-    symbols: Symbols,
-    began: u64,
-    ended: u64,
-}
-
-/// Whether the code of such a span stands for a directive, as opposed to a call.
-fn is_directive(kind: Kind) -> bool {
-    matches!(kind, Kind::Region | Kind::Work | Kind::Task)
-}
-
-/// Under an MPI launcher each rank runs this command, so `out.json` becomes `out.3.json`.
-fn for_this_rank(path: &Path) -> PathBuf {
-    let rank = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"]
-        .iter()
-        .find_map(|name| env::var(name).ok()?.parse::<u32>().ok());
-    let rank = rank.filter(|_| !path.starts_with("/dev"));
-    rank.map_or_else(
-        || path.into(),
-        |rank| path.with_extension(rank.to_string()).with_added_extension(path.extension().unwrap_or_default()),
-    )
-}
-
-fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let path = for_this_rank(path);
-    fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
-}
-
 impl Outputs {
+    /// Tries each file, even if another has failed.
     fn write(&self, profile: &Profile) -> Result<()> {
-        self.json.as_deref().map(|path| write(path, serde_json::to_string_pretty(profile)?)).transpose()?;
-        self.html.as_deref().map(|path| write(path, page::render(profile)?)).transpose().map(drop)
+        let json = output::write(self.json.as_deref(), |out| Ok(serde_json::to_writer(out, profile)?));
+        let html = output::write(self.html.as_deref(), |out| Ok(out.write_all(page::render(profile)?.as_bytes())?));
+        json.and(html)
     }
 }
 
+fn assemble(command: Vec<String>, mut processes: Vec<Process>) -> Profile {
+    processes.sort_by_key(|process| process.rank);
+    let findings = ranks::imbalance(&processes).into_iter().collect();
+    Profile { format_version: FORMAT_VERSION, command, processes, findings }
+}
+
 pub fn record(words: &[OsString], outputs: &Outputs, trace: Option<&Path>) -> Result<ExitCode> {
+    let files = [outputs.json.as_deref(), outputs.html.as_deref(), trace];
     // A long run must not be lost to a mistyped folder.
-    [outputs.json.as_deref(), outputs.html.as_deref(), trace]
-        .into_iter()
-        .flatten()
-        .try_for_each(|path| write(path, ""))?;
-    let (folder, mut command) = (tempfile::tempdir()?, launch::command(words)?);
+    files.into_iter().flatten().try_for_each(output::check)?;
+    let mut command = launch::command(words)?;
+    let folder = tempfile::tempdir().context("cannot make a folder for the recording")?;
     launch::prepend(&mut command, "OMP_TOOL_LIBRARIES", launch::library("libferromp_profiler.so")?);
     command
         .env("OMP_TOOL", "enabled")
         .env(recording::FOLDER_VARIABLE, folder.path())
         .envs(trace.map(|_| (recording::SPANS_VARIABLE, "1")));
-    let began = recording::now();
-    let (pid, status) = launch::supervise(&mut command)?;
-    let ended = recording::now();
+    let (outcome, samples) = sampler::during(folder.path(), || {
+        let began = recording::now();
+        launch::supervise(&mut command).map(|(pid, status)| (pid, status, began..recording::now()))
+    });
+    let (pid, status, lifetime) = outcome?;
+    // SAFETY: sets no handler. From here a closed pipe must not cost the other outputs.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
 
-    let mut runs = Vec::new();
-    for path in fs::read_dir(folder.path())?
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|it| it == "recording"))
-    {
-        // A process that was killed as it started has nothing to show.
-        let Ok(recording) = Recording::open(&path) else { continue };
-        let (header, maps) = (*recording.header(), fs::read(path.with_extension("maps")).unwrap_or_default());
-        // The tool starts at the first use of OpenMP, and a crash leaves no end; the first process's are known here.
-        let is_first = header.pid == u64::from(pid);
-        let last_event = recording.lanes().map(|lane| lane.open.start).max().unwrap_or(header.began);
-        let ended = Some(header.ended).filter(|&ended| ended > 0).unwrap_or(if is_first { ended } else { last_event });
-        runs.push(Run {
-            recording,
-            symbols: Symbols::new(parse_maps(&maps, Path::new("/"))),
-            began: if is_first { began } else { header.began },
-            ended,
-        });
-    }
-    runs.sort_by_key(|run| run.began);
-
+    let runs = run::load_all(folder.path(), pid, lifetime, samples)?;
     let command = words.iter().map(|word| word.to_string_lossy().into()).collect();
-    let profile = Profile {
-        format_version: FORMAT_VERSION,
-        command,
-        processes: runs.iter().map(analysis::summarize).collect(),
-        findings: Vec::new(),
-    };
-    // The program's own output keeps standard output.
-    eprint!("{}", text::render(&profile));
-    outputs.write(&profile)?;
-    trace
-        .map(|path| {
-            trace::write(&for_this_rank(path), &runs).with_context(|| format!("cannot write {}", path.display()))
-        })
-        .transpose()?;
+    let profile = assemble(command, runs.iter().map(analysis::summarize).collect());
+    // The program's own output keeps standard output. If standard error fails, there is nowhere to say so.
+    _ = io::stderr().write_all(text::render(&profile).as_bytes());
+    // A script that was mistyped must not replace an earlier profile with an empty one.
+    if status.success() || !runs.is_empty() {
+        outputs.write(&profile).and(output::write(trace, |out| trace::write(out, &runs)))?;
+    }
     Ok(launch::exit_code(status))
 }
 
-pub fn report(file: &Path, outputs: &Outputs) -> Result<ExitCode> {
-    let read = || Profile::parse(&fs::read(file)?);
-    let profile = read().with_context(|| format!("cannot read {}", file.display()))?;
-    print!("{}", text::render(&profile));
-    outputs.write(&profile).map(|()| ExitCode::SUCCESS)
+/// Several files, such as those of MPI's ranks, make one profile.
+fn read(files: &[PathBuf]) -> Result<Profile> {
+    let (mut command, mut processes) = (Vec::new(), Vec::new());
+    for file in files {
+        let parse = || Profile::parse(&fs::read(file)?);
+        let profile = parse().with_context(|| format!("cannot read {}", file.display()))?;
+        command = profile.command;
+        processes.extend(profile.processes);
+    }
+    Ok(assemble(command, processes))
+}
+
+pub fn report(files: &[PathBuf], before: &[PathBuf], outputs: &Outputs) -> Result<ExitCode> {
+    let profile = read(files)?;
+    let text = if before.is_empty() { text::render(&profile) } else { compare::render(&read(before)?, &profile) };
+    let written = outputs.write(&profile);
+    io::stdout().write_all(text.as_bytes()).context("cannot write the report")?;
+    written.map(|()| ExitCode::SUCCESS)
 }

@@ -9,6 +9,17 @@ use serde::{Deserialize, Serialize};
 
 pub const FORMAT_VERSION: u32 = 2;
 
+pub fn seconds(nanos: u64) -> f64 {
+    nanos as f64 / 1e9
+}
+
+/// Sorts rows as a profile has them.
+pub fn longest_first<T>(rows: impl IntoIterator<Item = T>, seconds: impl Fn(&T) -> f64) -> Vec<T> {
+    let mut rows: Vec<_> = rows.into_iter().collect();
+    rows.sort_by(|a, b| seconds(b).total_cmp(&seconds(a)));
+    rows
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Profile {
     pub format_version: u32,
@@ -60,7 +71,7 @@ pub struct Process {
     pub overhead_seconds: f64,
     #[serde(default)]
     pub cores: Option<Cores>,
-    /// What the serial time was spent in, by samples; the longest first.
+    /// What the serial time was spent in, by samples and without waits for a processor; the longest first.
     #[serde(default)]
     pub activities: Vec<Activity>,
     /// The sampled stacks of the threads that start regions, as a tree. A caller comes before its callees.
@@ -68,6 +79,19 @@ pub struct Process {
     pub calls: Vec<Call>,
     #[serde(default)]
     pub task_graphs: Vec<TaskGraph>,
+}
+
+impl Process {
+    /// Of the time that its threads wanted a processor, the share that they had one.
+    pub fn running_share(&self) -> f64 {
+        let cores = self.cores.as_ref().filter(|cores| cores.cpu_seconds > 0.0);
+        cores.map_or(1.0, |cores| cores.cpu_seconds / (cores.cpu_seconds + cores.runnable_seconds))
+    }
+
+    /// The serial time that was spent in one way.
+    pub fn seconds_in(&self, kind: ActivityKind) -> f64 {
+        self.activities.iter().filter(|it| it.kind == kind).fold(0.0, |sum, it| sum + it.seconds)
+    }
 }
 
 /// The processors that the threads had.
@@ -105,7 +129,7 @@ pub enum ActivityKind {
     Mpi,
     /// Python's `import`.
     Importing,
-    /// Before the first use of OpenMP, where native code is not sampled.
+    /// Before the first use of OpenMP, where nothing is sampled; or Python's shutdown.
     Starting,
 }
 
@@ -156,6 +180,12 @@ pub struct Region {
     /// Its time by who called it, by samples; the longest first.
     #[serde(default)]
     pub callers: Vec<Caller>,
+    /// Whether its directive is in code that the user has only installed, or that has no lines.
+    #[serde(default)]
+    pub in_library: bool,
+    /// Its threads' time in its code and its tasks, without waits of any kind.
+    #[serde(default)]
+    pub work_seconds: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -195,6 +225,9 @@ pub struct Wait {
     /// The waiting that unequal work before it accounts for, even if each thread had a processor.
     #[serde(default)]
     pub uneven_seconds: f64,
+    /// For a `single`, the line of its body that took longest, by samples.
+    #[serde(default)]
+    pub longest_line: Option<Place>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -203,10 +236,11 @@ pub struct Lock {
     pub region: Place,
     pub count: u64,
     pub wait_seconds: f64,
+    /// Without the holders' waits for a processor. Short holds are sampled.
     pub held_seconds: f64,
     /// Where the lock had been taken by those who caused most of the waiting.
     pub holder: Place,
-    /// How often it was found taken.
+    /// How many of the `count` times a thread had to wait.
     #[serde(default)]
     pub contended: u64,
 }
@@ -216,7 +250,7 @@ pub struct Task {
     pub place: Place,
     pub region: Place,
     pub count: u64,
-    /// In their own code, without their children's.
+    /// In their own code, without their children's and without waits for a processor.
     pub seconds: f64,
 }
 

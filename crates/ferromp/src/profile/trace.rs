@@ -1,13 +1,12 @@
 //! The Trace Event format, which Perfetto opens.
 
-use super::{Run, is_directive};
+use super::run::Run;
+use super::wording::name;
 use anyhow::Result;
-use ferromp_profiler::recording::{Kind, SPANS};
-use serde_json::json;
+use ferromp_profiler::recording::{Kind, Span};
+use serde_json::{Value, json};
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::io::Write;
 
 fn label(kind: Kind) -> &'static str {
     match kind {
@@ -20,45 +19,43 @@ fn label(kind: Kind) -> &'static str {
     }
 }
 
-pub(super) fn write(path: &Path, runs: &[Run]) -> Result<()> {
-    let (mut out, mut separator) = (BufWriter::new(File::create(path)?), "");
+pub fn write(out: &mut dyn Write, runs: &[Run]) -> Result<()> {
     write!(out, "{{\"traceEvents\":[")?;
-    let mut emit = |event: serde_json::Value| writeln!(out, "{}{event}", std::mem::replace(&mut separator, ","));
+    let mut separator = "";
+    let mut emit = |event: Value| writeln!(out, "{}{event}", std::mem::replace(&mut separator, ","));
     let origin = runs.first().map_or(0, |run| run.began);
+    let micros = |time: u64| time.saturating_sub(origin) as f64 / 1e3;
+    let mut arrow_ids = 1..;
     for run in runs {
         let (pid, mut names) = (run.recording.header().pid, HashMap::new());
         for (number, lane) in run.recording.lanes().enumerate() {
-            let (tid, kept) = (number + 1, (lane.span_count as usize).min(SPANS));
-            let note = if lane.span_count > SPANS as u64 {
-                format!(" (first {kept} of {} spans)", lane.span_count)
-            } else {
-                String::new()
-            };
-            emit(
-                json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": format!("thread {number}{note}") } }),
-            )?;
-            for span in lane.spans[..kept]
-                .iter()
-                .copied()
-                .chain(run.open_spans(lane).filter(|span| span.key.kind() != Kind::Region))
-            {
+            let (tid, spans) = (number + 1, run.recording.list::<Span>(number));
+            let mut title = format!("thread {number}");
+            if lane.span_count > spans.len() as u64 {
+                title += &format!(" (only its first {} spans)", spans.len());
+            }
+            emit(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": title } }))?;
+            for span in spans.into_iter().chain(run.open_spans(lane).filter(|span| span.key.kind() != Kind::Region)) {
                 let kind = label(span.key.kind());
-                let place = || match span.key.kind() {
+                let title: &String = names.entry(span.key).or_insert_with(|| match span.key.kind() {
                     Kind::Serial => kind.into(),
-                    other if is_directive(other) => {
-                        format!("{kind} {}", run.symbols.directive(span.key.code))
-                    }
-                    _ => format!("{kind} {}", run.symbols.call(span.key.code)),
-                };
-                let name: &String = names.entry(span.key).or_insert_with(place);
-                let (start, length) =
-                    (span.start.saturating_sub(origin) as f64 / 1e3, span.end.saturating_sub(span.start) as f64 / 1e3);
+                    _ => format!("{kind} {}", name(&run.place(span.key.code))),
+                });
+                let (start, length) = (micros(span.start), span.end.saturating_sub(span.start) as f64 / 1e3);
                 emit(
-                    json!({ "ph": "X", "name": name, "cat": kind, "pid": pid, "tid": tid, "ts": start, "dur": length }),
+                    json!({ "ph": "X", "name": title, "cat": kind, "pid": pid, "tid": tid, "ts": start, "dur": length }),
+                )?;
+            }
+        }
+        for (&((from, end), (to, start)), id) in run.graphs.arrows.iter().zip(&mut arrow_ids) {
+            // Each end of an arrow belongs to the span around it, so it lies just inside its task.
+            for (phase, lane, time) in [("s", from, micros(end - 1)), ("f", to, micros(start + 1))] {
+                let (name, tid) = ("depend", lane + 1);
+                emit(
+                    json!({ "ph": phase, "bp": "e", "id": id, "name": name, "cat": name, "pid": pid, "tid": tid, "ts": time }),
                 )?;
             }
         }
     }
-    writeln!(out, "]}}")?;
-    Ok(out.flush()?)
+    Ok(writeln!(out, "]}}")?)
 }

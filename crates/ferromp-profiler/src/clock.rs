@@ -1,0 +1,75 @@
+//! A thread's time, with and without its waits for a processor.
+
+use crate::recording::{Usage, now};
+use std::fs::File;
+use std::io::Read;
+
+/// A thread that loses its processor is away for about this long at least, so a shorter gap hides no such wait.
+const SUSPICIOUS_GAP: u64 = 600_000;
+/// Asking the kernel takes some microseconds, but short waits must not pile up and be laid to one long stretch.
+const LONGEST_UNCHECKED: u64 = 4_000_000;
+
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub time: u64,
+    /// On a clock that stands while the thread is runnable and has no processor.
+    pub net: u64,
+}
+
+pub struct Clock {
+    last: Moment,
+    checked_at: u64,
+    /// The thread's CPU time and time runnable then.
+    totals: [u64; 2],
+}
+
+fn ask_scheduler() -> Option<[u64; 2]> {
+    let mut text = [0; 80];
+    let length = File::open("/proc/thread-self/schedstat").ok()?.read(&mut text).ok()?;
+    let mut numbers = str::from_utf8(&text[..length]).ok()?.split(' ').map(|number| number.parse().ok());
+    Some([numbers.next()??, numbers.next()??])
+}
+
+impl Clock {
+    pub fn new() -> Self {
+        let (totals, time) = (ask_scheduler().unwrap_or_default(), now());
+        Self { last: Moment { time, net: time }, checked_at: time, totals }
+    }
+
+    /// The latest reading.
+    pub fn last(&self) -> Moment {
+        self.last
+    }
+
+    #[inline]
+    pub fn read(&mut self, usage: &mut Usage) -> Moment {
+        let time = now();
+        let mut gap = time - self.last.time;
+        if gap > SUSPICIOUS_GAP || time - self.checked_at > LONGEST_UNCHECKED {
+            self.checked_at = time;
+            gap = gap.saturating_sub(self.update(usage));
+        }
+        usage.clock_reads += 1;
+        self.last = Moment { time, net: self.last.net + gap };
+        self.last
+    }
+
+    /// Gives how long the thread has waited for a processor since the last update.
+    #[cold]
+    pub fn update(&mut self, usage: &mut Usage) -> u64 {
+        // SAFETY: errno is the thread's own, and the kernel writes no more than the mask's size.
+        let (errno, totals) = unsafe {
+            let errno = *libc::__errno_location();
+            libc::sched_getaffinity(0, size_of_val(&usage.allowed), usage.allowed.as_mut_ptr().cast());
+            (errno, ask_scheduler().unwrap_or(self.totals))
+        };
+        // SAFETY: as above. The program may be about to look at it.
+        unsafe { *libc::__errno_location() = errno };
+        let [cpu, runnable] = [0, 1].map(|index| totals[index].saturating_sub(self.totals[index]));
+        self.totals = totals;
+        usage.cpu_nanos += cpu;
+        usage.runnable_nanos += runnable;
+        usage.queries += 1;
+        runnable
+    }
+}

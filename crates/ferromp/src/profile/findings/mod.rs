@@ -1,0 +1,108 @@
+//! The few things that cost a program most, in plain words.
+//!
+//! Threads also wait when a team mate has lost its processor. That waiting goes to the lack of processors, and a
+//! construct is blamed only for the rest, or for what its own work would cause on an idle machine.
+
+mod regions;
+
+use super::model::{Activity, ActivityKind, Fault, Finding, Process, longest_first};
+use super::wording::{duration, name, percent, whereabouts};
+use crate::symbols::Place;
+use std::collections::BTreeMap;
+
+const MOST_FINDINGS: usize = 4;
+/// A smaller share of the run is not worth a change, and fewer seconds are within the noise of starting a process.
+const LEAST_COST: f64 = 0.03;
+const LEAST_SAVING: f64 = 0.005;
+
+/// `saving` is in seconds.
+pub fn finding(fault: Fault, place: &Place, saving: f64, what: String, advice: &str) -> Finding {
+    Finding { fault, place: place.clone(), cost: 0.0, what, advice: advice.into(), saving_seconds: Some(saving) }
+}
+
+/// Gives a finding its share of a run of `seconds`, if it is worth telling.
+pub fn weigh(finding: Finding, seconds: f64) -> Option<Finding> {
+    let saving = finding.saving_seconds.filter(|&saving| saving >= LEAST_SAVING.max(LEAST_COST * seconds))?;
+    Some(Finding { cost: (saving / seconds).min(1.0), ..finding })
+}
+
+/// How many threads can run at once, by the mask and the quota.
+fn usable_cores(process: &Process) -> u64 {
+    let known = process.cores.as_ref().filter(|cores| !cores.allowed.is_empty());
+    known.map_or(u64::MAX, |cores| cores.quota.map_or(cores.allowed.len() as u64, u64::from)).min(process.threads)
+}
+
+fn too_few_cores(process: &Process) -> Option<Finding> {
+    let (cores, place) = (process.cores.as_ref()?, &process.regions.first()?.place);
+    let (threads, usable, runnable) = (process.threads, usable_cores(process), cores.runnable_seconds);
+    if usable == threads {
+        let share = percent(runnable / (process.seconds * threads as f64));
+        let what = format!(
+            "Busy machine: threads were ready to run for {}, {share} of their time, and had no processor.",
+            duration(runnable)
+        );
+        let advice = "Other work uses these processors. Stop it, or give each process its own, and fewer threads.";
+        return Some(finding(Fault::TooFewCores, place, runnable / threads as f64, what, advice));
+    }
+    let crowded = process.regions.iter().filter(|region| region.threads > usable);
+    let most: f64 = crowded.map(|region| region.seconds * (1.0 - usable as f64 / region.threads as f64)).sum();
+    // Threads that mostly sleep need no processor each.
+    let is_saturated = cores.cpu_seconds > 0.8 * usable as f64 * process.seconds;
+    let saving = if is_saturated { most } else { most.min(runnable) };
+    let (limit, advice) = if cores.quota.is_some() {
+        (
+            "the control group's quota",
+            "Raise the container's CPU limit. Or set OMP_NUM_THREADS to it, which saves less.",
+        )
+    } else {
+        (
+            "the affinity mask",
+            "Widen the mask (taskset, OMP_PLACES, mpirun --map-by slot:PE=N, srun -c). Or use fewer threads, which saves less.",
+        )
+    };
+    let what = format!("Too few cores: {threads} threads share the {usable} that {limit} allows.");
+    Some(finding(Fault::TooFewCores, place, saving, what, advice))
+}
+
+/// Only computing counts: imports, MPI and waiting for others gain nothing from threads.
+fn serial_parts(process: &Process) -> Vec<Finding> {
+    // Each function's longest activity, and its whole time.
+    let mut functions = BTreeMap::new();
+    for activity in process.activities.iter().filter(|activity| activity.kind == ActivityKind::Computing) {
+        // Each function that it calls is a thing of its own to change.
+        let key = (&activity.place.file, &activity.place.function, &activity.callee);
+        functions.entry(key).or_insert((activity, 0.0)).1 += activity.seconds;
+    }
+    let first_region = process.serial.iter().find(|serial| serial.after.is_none()).and_then(|it| it.before.as_ref());
+    let serial_part = |(longest, seconds): (&Activity, f64)| {
+        let mut what =
+            format!("Serial part: one thread computes alone for {} {}", duration(seconds), whereabouts(longest));
+        let mut place = &longest.place;
+        if let Some(region) = first_region.filter(|_| *place == Place::default() && longest.after.is_none()) {
+            what += &format!(", ahead of the region at {}", name(region));
+            place = region;
+        }
+        let saving = seconds * (1.0 - 1.0 / usable_cores(process) as f64);
+        finding(Fault::SerialPart, place, saving, what + ".", "Make that code parallel, or overlap it with a region.")
+    };
+    functions.into_values().map(serial_part).collect()
+}
+
+pub fn find(process: &Process) -> Vec<Finding> {
+    let runnable = process.cores.as_ref().map_or(0.0, |cores| cores.runnable_seconds);
+    let waits = process.waits.iter().map(|wait| wait.seconds).chain(process.locks.iter().map(|lock| lock.wait_seconds));
+    // While one thread has no processor, all the others may wait for it.
+    let excused = (runnable * (process.threads as f64 - 1.0) / waits.sum::<f64>().max(f64::MIN_POSITIVE)).min(1.0);
+
+    let mut findings = serial_parts(process);
+    let crowding = too_few_cores(process).and_then(|finding| weigh(finding, process.seconds));
+    // In a team that cannot run at once, sharing the work better gains nothing.
+    let largest_team = if crowding.is_some() { usable_cores(process) } else { u64::MAX };
+    for region in process.regions.iter().filter(|region| (2..=largest_team).contains(&region.threads)) {
+        findings.extend(regions::find(process, region, excused));
+    }
+    let findings = findings.into_iter().filter_map(|finding| weigh(finding, process.seconds)).chain(crowding);
+    let mut findings = longest_first(findings, |finding| finding.cost);
+    findings.truncate(MOST_FINDINGS);
+    findings
+}

@@ -1,0 +1,168 @@
+//! The faults inside one region. Waiting at a barrier is often only the effect of a lock or of tiny tasks before it, so
+//! those take their share first.
+
+use super::finding;
+use crate::profile::model::{Fault, Finding, Lock, Process, Region, Task, TaskGraph, Wait, WaitKind};
+use crate::profile::wording::{duration, name};
+use crate::symbols::Place;
+
+// In seconds.
+/// Handing a task or a lock to another core takes up to this long.
+const HANDOVER: f64 = 1e-6;
+/// Forking and joining take up to this long, and so does a barrier that nobody is late for.
+const MEETING: f64 = 0.5e-6;
+
+struct Inquiry<'a> {
+    region: &'a Region,
+    threads: f64,
+    /// The share of any waiting that a lack of processors may have caused.
+    excused: f64,
+    /// The waiting at barriers and for tasks that no finding has claimed yet.
+    idle: f64,
+    findings: Vec<Finding>,
+}
+
+pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
+    let waits: Vec<_> = process.waits.iter().filter(|wait| wait.region == region.place).collect();
+    let tasks: Vec<_> = process.tasks.iter().filter(|task| task.region == region.place).collect();
+    let all_idle = waits.iter().map(|wait| wait.seconds).sum::<f64>().max(f64::MIN_POSITIVE);
+    let mut inquiry = Inquiry { region, threads: region.threads as f64, excused, idle: all_idle, findings: Vec::new() };
+
+    if region.work_seconds < region.count as f64 * inquiry.threads * 2.0 * MEETING {
+        inquiry.short_region();
+        return inquiry.findings;
+    }
+    for lock in process.locks.iter().filter(|lock| lock.region == region.place) {
+        inquiry.hot_lock(lock);
+    }
+    let task_seconds: f64 = tasks.iter().map(|task| task.seconds).sum();
+    for task in tasks.iter().filter(|task| task.seconds < task.count as f64 * HANDOVER) {
+        inquiry.fine_tasks(task, task_seconds);
+    }
+    // Tasks that do little of the region's work are not what its threads wait for.
+    let has_tasks = task_seconds > 0.1 * all_idle / (inquiry.threads - 1.0);
+    if let Some(longest) = waits.first().filter(|_| has_tasks) {
+        inquiry.few_tasks(longest, process.task_graphs.iter().find(|graph| graph.region == region.place));
+    } else {
+        let unclaimed = inquiry.idle / all_idle;
+        waits.into_iter().for_each(|wait| inquiry.uneven_work(wait, unclaimed));
+    }
+    inquiry.findings
+}
+
+impl Inquiry<'_> {
+    /// `lost` is summed over the threads. A fault in a library is shown at the user's call.
+    fn add(&mut self, fault: Fault, place: &Place, lost: f64, what: String, advice: &str) {
+        let saving = lost / self.threads;
+        let caller = self.region.callers.iter().find(|caller| caller.is_users).filter(|_| self.region.in_library);
+        self.findings.push(match caller {
+            Some(caller) => {
+                let what = format!("{what} That region is a library's, called mostly from {}.", name(&caller.place));
+                let advice =
+                    "Give that call more work at a time, in pieces of equal cost, or see what options the library has.";
+                finding(fault, &caller.place, saving, what, advice)
+            }
+            None => finding(fault, place, saving, what, advice),
+        });
+    }
+
+    /// How much of some waiting is a construct's fault, if its work alone would cause `certain`.
+    fn blame(&self, waited: f64, certain: f64) -> f64 {
+        certain.max(waited * (1.0 - self.excused)).min(waited)
+    }
+
+    fn short_region(&mut self) {
+        let Region { place, count, seconds, .. } = self.region;
+        let what = format!(
+            "Regions too short: {} forks {count} times for {} each.",
+            name(place),
+            duration(seconds / *count as f64)
+        );
+        let lost = seconds.min(*count as f64 * MEETING) * self.threads;
+        self.add(
+            Fault::ShortRegions,
+            place,
+            lost,
+            what,
+            "Move the region outwards, or give it an if clause for small inputs.",
+        );
+    }
+
+    fn hot_lock(&mut self, lock: &Lock) {
+        // Those who get the lock first also finish first, and wait again at the barrier.
+        let knock_on = self.idle.min(lock.wait_seconds);
+        self.idle -= knock_on;
+        let certain = lock.held_seconds * (self.threads - 1.0) + lock.contended as f64 * HANDOVER;
+        let (place, waited) = (name(&lock.place), duration(lock.wait_seconds));
+        let what =
+            format!("Hot lock: threads wait {waited} at {place}, mostly for the holder at {}.", name(&lock.holder));
+        let advice = "Do less while holding it, or use a reduction, atomics or one lock for each item.";
+        self.add(Fault::HotLock, &lock.place, self.blame(lock.wait_seconds + knock_on, certain), what, advice);
+    }
+
+    fn fine_tasks(&mut self, task: &Task, all_tasks: f64) {
+        let knock_on = self.idle.min(self.idle * task.seconds / all_tasks.max(f64::MIN_POSITIVE));
+        self.idle -= knock_on;
+        let (place, count, grain) = (name(&task.place), task.count, duration(task.seconds / task.count as f64));
+        let what =
+            format!("Tasks too fine: {place} makes {count} tasks of {grain} each, less than it costs to share one.");
+        let advice = "Aim at 10 µs or more for each: add a cut-off with final or if, or raise the grainsize.";
+        let lost = (task.seconds + knock_on).min(count as f64 * HANDOVER * self.threads);
+        self.add(Fault::FineTasks, &task.place, lost, what, advice);
+    }
+
+    fn few_tasks(&mut self, longest: &Wait, graph: Option<&TaskGraph>) {
+        let usable = graph.map_or(f64::INFINITY, |graph| graph.work_seconds / graph.path_seconds);
+        let certain = self.region.work_seconds * (self.threads / usable - 1.0).max(0.0);
+        let (lost, waited) = (self.blame(self.idle, certain), duration(self.idle));
+        let Some(part) = graph.and_then(|graph| graph.path.first()).filter(|_| usable < 2.0 * self.threads) else {
+            let what = format!("Too few tasks: threads wait {waited} at {} with no task to run.", name(&longest.place));
+            return self.add(
+                Fault::FewTasks,
+                &longest.place,
+                lost,
+                what,
+                "Make the tasks sooner, and the longest first.",
+            );
+        };
+        let (place, limit) =
+            (name(&part.place), format!("so the tasks can use {usable:.1} cores at most, and threads wait {waited}"));
+        if let Some(clause) = &part.depend {
+            let variables =
+                if part.variables == 1 { "one variable".into() } else { format!("{} variables", part.variables) };
+            let what = format!(
+                "Dependence chain: depend({clause}) on {variables} puts {} tasks of {place} in a row, {limit}.",
+                part.tasks
+            );
+            let advice = "Name only what each task touches, give each its own copy, or use a task reduction.";
+            self.add(Fault::DependenceChain, &part.place, lost, what, advice);
+        } else {
+            let what =
+                format!("Too few tasks: the longest path spends {} in {place}, {limit}.", duration(part.seconds));
+            self.add(
+                Fault::FewTasks,
+                &part.place,
+                lost,
+                what,
+                "Split that work into more tasks, and wait for them less often.",
+            );
+        }
+    }
+
+    fn uneven_work(&mut self, wait: &Wait, unclaimed: f64) {
+        let beyond_meeting = (wait.seconds - wait.count as f64 * MEETING).max(0.0);
+        let lost = self.blame(beyond_meeting * unclaimed, wait.uneven_seconds);
+        let (place, waited) = (name(&wait.place), duration(wait.seconds));
+        if wait.kind == WaitKind::Single {
+            let line = wait.longest_line.as_ref().unwrap_or(&wait.place);
+            let what =
+                format!("Serial part: threads wait {waited} while one runs a single construct, at {}.", name(line));
+            let advice = "Share that work out, or add nowait if the others do not need its result.";
+            self.add(Fault::SerialPart, line, lost, what, advice);
+        } else if wait.kind == WaitKind::Barrier {
+            let what = format!("Load imbalance: threads wait {waited} for the slowest at the end of {place}.");
+            let advice = "Try schedule(dynamic) or schedule(guided), or give each thread an equal share of the work.";
+            self.add(Fault::Imbalance, &wait.place, lost, what, advice);
+        }
+    }
+}

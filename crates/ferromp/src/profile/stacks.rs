@@ -1,0 +1,196 @@
+//! From sampled stacks to callers, serial activities and the call tree.
+//!
+//! The time of each region, and of the serial code after it, is measured exactly. Samples only share it out.
+
+use super::model::{Activity, ActivityKind, Call, Caller, Process, WaitKind, longest_first, seconds};
+use super::run::Run;
+use super::sampler::{Stack, is_python};
+use crate::symbols::{self, Owner, Place};
+use ferromp_profiler::mailbox::SERIAL;
+use ferromp_profiler::recording::{Kind, Site};
+use std::collections::{BTreeMap, HashMap};
+
+const INSTALLED_PYTHON: [&str; 5] = ["/site-packages/", "/dist-packages/", "/lib/python", "/lib64/python", "<frozen "];
+/// The leaves of a deeper stack count as their caller.
+const DEEPEST_CALL: usize = 64;
+
+struct Frame {
+    place: Place,
+    is_users: bool,
+    /// Whether it has more than a file's name and an offset.
+    is_named: bool,
+}
+
+fn is_mpi(module: &str) -> bool {
+    ["libmpi", "libopen-pal"].iter().any(|name| module.starts_with(name))
+}
+
+/// The frame to show for a stack whose innermost frame is first.
+fn telling(frames: &[Frame]) -> Option<usize> {
+    frames.iter().position(|frame| frame.is_users).or_else(|| frames.iter().position(|frame| frame.is_named))
+}
+
+struct Sums<'a> {
+    run: &'a Run,
+    known_frames: HashMap<u64, Vec<symbols::Frame>>,
+    callers: BTreeMap<Place, BTreeMap<(Place, bool), f64>>,
+    activities: BTreeMap<(ActivityKind, Place, Option<String>, Option<Place>), f64>,
+    /// The time of each line of each `single`.
+    singles: BTreeMap<Place, BTreeMap<Place, u64>>,
+    calls: Vec<Call>,
+    call_indices: HashMap<(Option<usize>, Place), usize>,
+}
+
+impl Sums<'_> {
+    /// Innermost first, as far as the interpreter, whose own frames say more.
+    fn native_frames(&mut self, stack: &Stack) -> Vec<symbols::Frame> {
+        let mut frames = Vec::new();
+        for (depth, &address) in stack.native.iter().enumerate() {
+            let code = address.saturating_sub(u64::from(depth > 0));
+            frames.extend_from_slice(self.known_frames.entry(code).or_insert_with(|| self.run.symbols.frames(code)));
+        }
+        frames.retain(|frame| !frame.module.is_empty());
+        let interpreter = frames.iter().position(|frame| is_python(&frame.module)).filter(|_| !stack.python.is_empty());
+        frames.truncate(interpreter.unwrap_or(usize::MAX));
+        frames
+    }
+
+    fn with_python(native: Vec<symbols::Frame>, stack: &Stack) -> Vec<Frame> {
+        let native = native.into_iter().map(|symbols::Frame { mut place, module, owner }| {
+            let is_named = place.function != module;
+            // Without lines, all of a function is one place.
+            place.offset = place.offset.map(|offset| if is_named { 0 } else { offset });
+            // Under Python, native code is what the user's line calls, whoever built it.
+            let is_users = owner == Owner::User && place.line.is_some() && stack.python.is_empty();
+            Frame { is_users, is_named, place }
+        });
+        let python = stack.python.iter().map(|place| {
+            let is_installed = |file: &String| INSTALLED_PYTHON.iter().any(|part| file.contains(part));
+            Frame { place: place.clone(), is_users: !place.file.as_ref().is_some_and(is_installed), is_named: true }
+        });
+        native.chain(python).collect()
+    }
+
+    fn add_parallel(&mut self, stack: &Stack, seconds: f64) {
+        let (region, mut native) = (self.run.place(stack.context), self.native_frames(stack));
+        let is_users = self.run.is_users(stack.context);
+        // What the runtime called is inside the region. If the walk never got out of that, no frame is a caller.
+        let outside = native.iter().rposition(|frame| frame.owner == Owner::Runtime).map_or(native.len(), |it| it + 1);
+        let mut frames = Self::with_python(native.split_off(outside), stack);
+        if frames.first().is_some_and(|frame| region.function.starts_with(&frame.place.function)) {
+            frames.remove(0);
+        }
+        if let Some(caller) = telling(&frames).map(|index| &frames[index]).filter(|it| it.is_users || !is_users) {
+            let callers = self.callers.entry(region.clone()).or_default();
+            *callers.entry((caller.place.clone(), caller.is_users)).or_default() += seconds;
+        }
+        frames.insert(0, Frame { place: region, is_users, is_named: true });
+        self.add_calls(&frames, seconds, seconds);
+    }
+
+    fn add_serial(&mut self, stack: &Stack, seconds: f64) {
+        let native = self.native_frames(stack);
+        // That is the cost of the measuring.
+        if native.iter().any(|frame| frame.module == "libferromp_profiler.so") {
+            return;
+        }
+        let is_import = |place: &Place| place.file.as_ref().is_some_and(|file| file.starts_with("<frozen importlib"));
+        let kind = if native.iter().any(|frame| is_mpi(&frame.module)) {
+            ActivityKind::Mpi
+        } else if stack.python.iter().any(is_import) {
+            ActivityKind::Importing
+        } else if stack.is_blocked {
+            ActivityKind::Blocked
+        } else if self.run.samples.has_python_frames
+            && stack.python.is_empty()
+            && native.iter().any(|it| is_python(&it.module))
+        {
+            ActivityKind::Starting
+        } else {
+            ActivityKind::Computing
+        };
+        let frames = Self::with_python(native, stack);
+        let shown = telling(&frames).unwrap_or(0);
+        let place = frames.get(shown).map(|frame| frame.place.clone()).unwrap_or_default();
+        let callee = frames[..shown].iter().rfind(|frame| frame.is_named && kind != ActivityKind::Importing);
+        let after = Some(stack.context & !SERIAL).filter(|&code| code != 0).map(|code| self.run.place(code));
+        *self.activities.entry((kind, place, callee.map(|it| it.place.function.clone()), after)).or_default() +=
+            seconds;
+        self.add_calls(&frames, seconds, 0.0);
+    }
+
+    fn add_single(&mut self, stack: &Stack, nanos: u64) {
+        let single = self.run.place(stack.single);
+        let is_body = |place: &Place| place.line.is_some() && place.function == single.function;
+        if let Some(line) = self.native_frames(stack).into_iter().map(|frame| frame.place).find(is_body) {
+            *self.singles.entry(single).or_default().entry(line).or_default() += nanos;
+        }
+    }
+
+    /// The time before the first use of OpenMP. Only in a plain native program is that likely to be the user's code.
+    fn add_start(&mut self) {
+        let all = self.run.unobserved_nanos();
+        let is_plain = !self.run.has_module(|module| is_python(module) || is_mpi(module));
+        let computing = if is_plain { self.run.recording.header().cpu_before.min(all) } else { 0 };
+        for (kind, nanos) in [(ActivityKind::Computing, computing), (ActivityKind::Starting, all - computing)] {
+            if nanos > 0 {
+                *self.activities.entry((kind, Place::default(), None, None)).or_default() += seconds(nanos);
+            }
+        }
+    }
+
+    fn add_calls(&mut self, frames: &[Frame], seconds: f64, parallel_seconds: f64) {
+        let mut caller = None;
+        for Frame { place, is_users, .. } in frames.iter().rev().take(DEEPEST_CALL) {
+            let index = *self.call_indices.entry((caller, place.clone())).or_insert(self.calls.len());
+            if index == self.calls.len() {
+                let (place, is_users) = (place.clone(), *is_users);
+                self.calls.push(Call { caller, place, is_users, seconds: 0.0, parallel_seconds: 0.0 });
+            }
+            self.calls[index].seconds += seconds;
+            self.calls[index].parallel_seconds += parallel_seconds;
+            caller = Some(index);
+        }
+    }
+}
+
+/// Fills in what the samples tell of a process whose regions are known.
+pub fn describe(run: &Run, sites: &[(usize, Site)], process: &mut Process) {
+    let (mut measured, mut sampled) = (HashMap::<u64, u64>::new(), HashMap::<u64, u64>::new());
+    for (_, site) in sites {
+        if site.key.kind() == Kind::Region {
+            *measured.entry(site.key.code).or_default() += site.nanos;
+        } else if site.key.kind() == Kind::Serial {
+            *measured.entry(SERIAL | site.key.other).or_default() += site.net_nanos;
+        }
+    }
+    // A worker is sampled only in a `single`, and its context stays as it began.
+    let of_leaders = || run.samples.stacks.iter().filter(|(stack, _)| stack.single == 0 || stack.context != SERIAL);
+    for (stack, nanos) in of_leaders() {
+        *sampled.entry(stack.context).or_default() += nanos;
+    }
+    let (known_frames, callers, activities, singles, calls, call_indices) = Default::default();
+    let mut sums = Sums { run, known_frames, callers, activities, singles, calls, call_indices };
+    for (stack, &nanos) in of_leaders() {
+        let share = nanos as f64 / sampled[&stack.context].max(1) as f64;
+        let time = share * seconds(measured.get(&stack.context).copied().unwrap_or(0));
+        if stack.context & SERIAL == 0 { sums.add_parallel(stack, time) } else { sums.add_serial(stack, time) }
+    }
+    sums.add_start();
+    for (stack, &nanos) in run.samples.stacks.iter().filter(|(stack, _)| stack.single != 0) {
+        sums.add_single(stack, nanos);
+    }
+
+    for wait in &mut process.waits {
+        let lines = sums.singles.get(&wait.place).filter(|_| wait.kind == WaitKind::Single);
+        wait.longest_line = lines.and_then(|lines| lines.iter().max_by_key(|line| line.1)).map(|line| line.0.clone());
+    }
+    for region in &mut process.regions {
+        let callers = sums.callers.remove(&region.place).unwrap_or_default().into_iter();
+        let callers = callers.map(|((place, is_users), seconds)| Caller { place, is_users, seconds });
+        region.callers = longest_first(callers, |caller| caller.seconds);
+    }
+    let activity = |((kind, place, callee, after), seconds)| Activity { kind, place, callee, after, seconds };
+    process.activities = longest_first(sums.activities.into_iter().map(activity), |activity| activity.seconds);
+    process.calls = sums.calls;
+}

@@ -1,0 +1,39 @@
+//! Figures and places in words.
+
+use super::model::{Activity, Serial};
+use crate::symbols::{Place, printable};
+
+pub fn duration(seconds: f64) -> String {
+    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
+    let (scale, unit) = units.into_iter().find(|unit| seconds >= unit.0).unwrap_or((1e-9, "ns"));
+    let figure = seconds / scale;
+    format!("{figure:.*} {unit}", if figure < 10.0 { 2 } else { usize::from(figure < 100.0) })
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+/// A function without lines is named alone, if the place is its start.
+pub fn name(place: &Place) -> String {
+    if place.offset == Some(0) { printable(&place.function) } else { place.to_string() }
+}
+
+pub fn stretch(serial: &Serial) -> String {
+    match (serial.after.as_ref().map(name), serial.before.as_ref().map(name)) {
+        (Some(after), Some(before)) if after == before => format!("between runs of the region at {before}"),
+        (Some(after), Some(before)) => format!("after the region at {after} and before the one at {before}"),
+        (None, Some(before)) => format!("before the first region, at {before}"),
+        (Some(after), None) => format!("after the last region, at {after}"),
+        (None, None) => "from start to end".into(),
+    }
+}
+
+pub fn whereabouts(activity: &Activity) -> String {
+    match &activity.callee {
+        Some(callee) => format!("in {}, called at {}", printable(callee), name(&activity.place)),
+        None if activity.place != Place::default() => format!("at {}", name(&activity.place)),
+        None if activity.after.is_none() => "before the first use of OpenMP".into(),
+        None => "at an unknown place".into(),
+    }
+}

@@ -1,0 +1,10 @@
+"""Calls one region of a library from two lines, with a slow import between them."""
+
+import ctypes
+import importlib
+import sys
+
+library = ctypes.CDLL(sys.argv[1])
+library.kernel(600_000)  # first_call
+importlib.import_module("slow_module")
+library.kernel(600_000)  # second_call

@@ -1,0 +1,37 @@
+/* Time that is lost, but not where a careless profiler would say. The argument picks a case. */
+#include "../check.h"
+#include "work.h"
+#include <sys/wait.h>
+
+static void even(void) {
+#pragma omp parallel for num_threads(2) /* even */
+  for (int i = 0; i < 2; i++) work(500);
+}
+
+__attribute__((noinline)) static void shared(int microseconds) {
+#pragma omp parallel num_threads(2)
+  work(microseconds);
+}
+
+int main(int argc, char **argv) {
+  omp_lock_t lock;
+  omp_init_lock(&lock);
+  CHECK(argc == 2);
+  even();
+  if (!strcmp(argv[1], "free_lock")) {
+    for (int i = 0; i < 1000000; i++) omp_set_lock(&lock), omp_unset_lock(&lock);
+    usleep(100000);
+  }
+  if (!strcmp(argv[1], "even")) {
+    for (int i = 0; i < 200; i++) even();
+  }
+  if (!strcmp(argv[1], "parent")) {
+    if (!fork()) usleep(500000), _exit(0);
+    wait(NULL); /* parent */
+  }
+  if (!strcmp(argv[1], "callers")) {
+    shared(300000); /* long_call */
+    shared(100000); /* short_call */
+  }
+  even();
+}
