@@ -1,117 +1,135 @@
-//! The memory of a live process or of a core file.
+//! The memory, threads and files of a live process or of a core file.
 
-use crate::symbols::{Mapping, Symbols, map_file, parse_maps};
-use anyhow::{Context, Result, ensure};
-use memmap2::Mmap;
-use object::NativeEndian;
-use object::elf::{ET_CORE, FileHeader64, NT_FILE, PT_LOAD};
-use object::read::elf::{FileHeader, ProgramHeader};
-use std::ffi::{CStr, OsStr};
-use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
+use super::core_file::Core;
+use super::kernel::KernelThread;
+use super::{live, lost_file};
+use crate::symbols::{Mapping, Symbols, original_path};
+use anyhow::{Context, Result};
+use std::ffi::CStr;
+use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
 
 enum Source {
-    /// `/proc/PID/mem`. Reading it does not stop the process, so none of its system calls is disturbed.
-    Live(File),
-    /// The file, and each segment's address, offset and length in it.
-    Core(Mmap, Vec<[u64; 3]>),
+    Live(live::Process),
+    Core(Core),
+}
+
+impl Source {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> bool {
+        match self {
+            Self::Live(process) => process.read(address, bytes),
+            Self::Core(core) => core.read(address, bytes),
+        }
+    }
+
+    /// Where the file of a mapping may be now, the surest first.
+    fn candidates(&self, mapping: &Mapping) -> Vec<PathBuf> {
+        let mut paths = vec![mapping.path.clone()];
+        if let Self::Live(process) = self {
+            paths.extend(process.links_to(mapping));
+        }
+        paths.push(original_path(&mapping.path).into());
+        paths
+    }
+}
+
+pub fn process_id(target: &Path) -> Option<u32> {
+    target.to_str()?.parse().ok()
 }
 
 pub struct Image {
     source: Source,
     pub symbols: Symbols,
+    /// The files that were deleted or replaced, and of which only the part in memory is left.
+    pub lost_files: Vec<String>,
+    copies: Vec<NamedTempFile>,
 }
 
 impl Image {
+    /// `target` is a process id, or else the path of a core file.
     pub fn open(target: &Path) -> Result<Self> {
-        match target.to_str().and_then(|text| text.parse::<u32>().ok()) {
-            Some(pid) => Self::live(pid),
-            None => Self::core(target).with_context(|| format!("cannot read {} as a core file", target.display())),
+        process_id(target).map_or_else(|| Self::core(target), Self::live)
+    }
+
+    pub fn live(pid: u32) -> Result<Self> {
+        let process = live::Process::open(pid)?;
+        Ok(Self::new(process.mappings()?, Source::Live(process)))
+    }
+
+    fn core(path: &Path) -> Result<Self> {
+        let core = Core::open(path).with_context(|| format!("cannot read {} as a core file", path.display()))?;
+        Ok(Self::new(core.mappings.clone(), Source::Core(core)))
+    }
+
+    fn new(mappings: Vec<Mapping>, source: Source) -> Self {
+        let starts: Vec<_> = mappings.iter().filter(|mapping| mapping.offset == 0).cloned().collect();
+        let mut image = Self { source, symbols: Symbols::new(mappings), lost_files: Vec::new(), copies: Vec::new() };
+        starts.iter().for_each(|mapping| image.find_file(mapping));
+        image
+    }
+
+    /// Makes sure that symbols come from the file that the process loaded, and not from a later build.
+    fn find_file(&mut self, mapping: &Mapping) {
+        let read = |address, bytes: &mut [u8]| self.source.read(address, bytes);
+        // Reading a device's memory can act on the device.
+        let is_device = mapping.path.metadata().is_ok_and(|file| !file.is_file());
+        if is_device || self.symbols.moved.contains_key(&mapping.path) {
+            return;
         }
+        let Some(loaded) = lost_file::Loaded::at(mapping.addresses.start, &read) else { return };
+        let mut found = self.source.candidates(mapping).into_iter().find(|path| loaded.is_from(path));
+        if found.is_none() {
+            let name = original_path(&mapping.path).file_name().unwrap_or_default();
+            self.lost_files.push(name.to_string_lossy().into());
+            let copy = loaded.copy(&read);
+            found = copy.as_ref().map(|copy| copy.path().into());
+            self.copies.extend(copy);
+        }
+        self.symbols.moved.insert(mapping.path.clone(), found);
     }
 
     pub fn is_live(&self) -> bool {
         matches!(self.source, Source::Live(_))
     }
 
-    fn live(pid: u32) -> Result<Self> {
-        let folder = Path::new("/proc").join(pid.to_string());
-        ensure!(folder.exists(), "there is no process {pid}");
-        let memory = File::open(folder.join("mem"))
-            .with_context(|| format!("cannot read process {pid}; it takes the rights that a debugger needs"))?;
-        // The process may be in a container, with files of its own.
-        let mappings = parse_maps(&fs::read(folder.join("maps"))?, &folder.join("root"));
-        Ok(Self { source: Source::Live(memory), symbols: Symbols::new(mappings) })
-    }
-
-    fn core(path: &Path) -> Result<Self> {
-        let (bytes, order) = (map_file(path)?, NativeEndian);
-        let header = FileHeader64::<NativeEndian>::parse(&*bytes)?;
-        ensure!(header.e_type(order) == ET_CORE, "it is another kind of ELF file");
-        let (mut segments, mut mappings) = (Vec::new(), Vec::new());
-        for segment in header.program_headers(order, &*bytes)? {
-            if segment.p_type(order) == PT_LOAD {
-                segments.push([segment.p_vaddr(order), segment.p_offset(order), segment.p_filesz(order)]);
-            }
-            for note in segment
-                .notes(order, &*bytes)?
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|note| note.n_type(order) == NT_FILE)
-            {
-                mappings = mapped_files(note.desc()).context("its list of files is damaged")?;
-            }
+    pub fn command(&self) -> Option<String> {
+        match &self.source {
+            Source::Live(process) => Some(process.command()),
+            Source::Core(_) => None,
         }
-        Ok(Self { source: Source::Core(bytes, segments), symbols: Symbols::new(mappings) })
     }
-}
 
-/// `NT_FILE`: a count and a page size, then each file's start, end and page, then their names.
-fn mapped_files(note: &[u8]) -> Option<Vec<Mapping>> {
-    let word = |index: usize| Some(u64::from_ne_bytes(*note.get(index.checked_mul(8)?..)?.first_chunk()?));
-    let (count, page) = (word(0)? as usize, word(1)?);
-    let names = note.get(count.checked_mul(24)?.checked_add(16)?..)?.split(|&byte| byte == 0);
-    let mapping = |(index, name): (usize, &[u8])| {
-        let (addresses, offset) = (word(2 + 3 * index)?..word(3 + 3 * index)?, word(4 + 3 * index)?.checked_mul(page)?);
-        Some(Mapping { addresses, offset, path: OsStr::from_bytes(name).into() })
-    };
-    names.take(count).enumerate().map(mapping).collect()
+    pub fn threads(&self) -> Vec<KernelThread> {
+        match &self.source {
+            Source::Live(process) => process.threads(&self),
+            Source::Core(core) => core.threads(&self),
+        }
+    }
+
+    pub fn bytes<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        ompd::Memory::read(&self, address, &mut bytes).then_some(bytes)
+    }
+
+    fn read_from_file(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        let (path, offset) = self.symbols.locate(address)?;
+        let path = self.symbols.contents(path).filter(|path| path.is_file())?;
+        File::open(path).and_then(|file| file.read_exact_at(bytes, offset)).ok()
+    }
 }
 
 impl ompd::Memory for &Image {
     fn symbol(&self, name: &CStr) -> Option<u64> {
         // Of two copies of the runtime, the one that has been used has something in its root.
-        let is_used = |&address: &u64| {
-            let mut first = [0; 8];
-            self.read(address, &mut first) && first != [0; 8]
-        };
+        let is_used = |&address: &u64| self.bytes(address).is_some_and(|first| first != [0; 8]);
         let addresses: Vec<_> = self.symbols.addresses_of(name.to_str().ok()?).collect();
         addresses.iter().copied().find(is_used).or(addresses.first().copied())
     }
 
     fn read(&self, address: u64, bytes: &mut [u8]) -> bool {
-        match &self.source {
-            Source::Live(memory) => memory.read_exact_at(bytes, address).is_ok(),
-            Source::Core(core, segments) => {
-                let dumped = segments
-                    .iter()
-                    .find(|[start, _, length]| address.checked_sub(*start).is_some_and(|offset| offset < *length));
-                match dumped {
-                    Some([start, offset, _]) => {
-                        let part = core
-                            .get(offset.wrapping_add(address - start) as usize..)
-                            .and_then(|rest| rest.get(..bytes.len()));
-                        part.map(|part| bytes.copy_from_slice(part)).is_some()
-                    }
-                    // A core file leaves out what the program's own files hold.
-                    None => self.symbols.locate(address).is_some_and(|(path, offset)| {
-                        File::open(path).and_then(|file| file.read_exact_at(bytes, offset)).is_ok()
-                    }),
-                }
-            }
-        }
+        // A core file leaves out what the program's own files hold.
+        self.source.read(address, bytes) || !self.is_live() && self.read_from_file(address, bytes).is_some()
     }
 }

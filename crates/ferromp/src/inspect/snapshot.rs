@@ -1,158 +1,171 @@
-//! The runtime's state at one moment, with source lines. Threads go by their kernel ids.
+//! Joins what the runtime and the kernel know of each thread.
 
-use crate::symbols::{Place, Symbols};
-use ompd::{Error, Memory, Runtime, State, TaskFlags};
-use serde::Serialize;
-use std::collections::BTreeMap;
+use super::image::Image;
+use super::kernel::KernelThread;
+use super::model::{Member, Snapshot, Team, Thread};
+use super::{pthread, stack};
+use crate::symbols::{Owner, Place};
+use crate::unwind::Unwinder;
+use ompd::{Error, Runtime, TaskFlags};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Serialize)]
-pub struct Snapshot {
-    pub threads: Vec<Thread>,
-    pub teams: Vec<Team>,
+/// A process that is running can change its records under the reader.
+const ATTEMPTS: usize = 20;
+
+pub struct Reader<'a> {
+    image: &'a Image,
+    runtime: Runtime<&'a Image>,
+    unwinder: Unwinder,
 }
 
-#[derive(PartialEq, Serialize)]
-pub struct Thread {
-    pub id: u64,
-    /// Its innermost team; none while it is idle.
-    pub team: Option<u64>,
-    #[serde(serialize_with = "state_name")]
-    pub state: State,
-    /// The call in which it waits, or else the function of its task.
-    pub place: Option<Place>,
-    pub wait_id: u64,
-    /// The thread that holds the lock for which it waits; none if that has ended.
-    pub holder: Option<u64>,
-    /// The threads that run descendants of the task for which it waits.
-    pub helpers: Vec<u64>,
-    /// Rises with each barrier that it passes.
-    #[serde(skip)]
-    pub phase: u64,
+/// What the runtime knows.
+#[derive(Default)]
+struct Records {
+    threads: BTreeMap<u64, Thread>,
+    teams: BTreeMap<ompd::Team, Team>,
+    /// The threads whose `place` is the very call in which they wait.
+    exactly_placed: BTreeSet<u64>,
 }
 
-#[derive(Serialize)]
-pub struct Team {
-    pub id: u64,
-    pub parent: Option<u64>,
-    pub level: u32,
-    /// None for the implicit region around a program.
-    pub place: Option<Place>,
-    pub members: Vec<Member>,
-}
-
-#[derive(Serialize)]
-pub struct Member {
-    pub thread: u64,
-    pub queued_tasks: u32,
-    /// The explicit tasks that it is in, innermost first.
-    pub tasks: Vec<Place>,
-}
-
-fn state_name<S: serde::Serializer>(state: &State, out: S) -> Result<S::Ok, S::Error> {
-    out.serialize_str(state.c_name().to_string_lossy().trim_start_matches("ompt_state_"))
-}
-
-impl Snapshot {
-    pub fn thread(&self, id: u64) -> Option<&Thread> {
-        self.threads.binary_search_by_key(&id, |thread| thread.id).ok().map(|index| &self.threads[index])
-    }
-}
-
-impl Thread {
-    pub fn waits_for_lock(&self) -> bool {
-        matches!(self.state, State::WaitLock | State::WaitCritical | State::WaitAtomic)
+impl<'a> Reader<'a> {
+    pub fn open(image: &'a Image) -> ompd::Result<Self> {
+        Ok(Self { image, runtime: Runtime::open(image)?, unwinder: Unwinder::default() })
     }
 
-    pub fn waits_at_barrier(&self) -> bool {
-        (State::WaitBarrier as i32..=State::WaitBarrierTeams as i32).contains(&(self.state as i32))
+    pub fn has_used_openmp(&self) -> bool {
+        self.runtime.threads().is_ok_and(|threads| !threads.is_empty())
     }
 
-    pub fn is_at_region_end(&self) -> bool {
-        matches!(self.state, State::WaitBarrierImplicitParallel | State::WaitBarrierTeams)
+    pub fn snapshot(&mut self) -> ompd::Result<Snapshot> {
+        let kernel_threads = self.image.threads();
+        let mut records = (1..ATTEMPTS).find_map(|_| self.records().ok()).map_or_else(|| self.records(), Ok)?;
+        let ids = kernel_threads.iter().map(|thread| thread.id).collect();
+        let mut others = BTreeMap::new();
+        for seen in &kernel_threads {
+            let known = records.threads.get_mut(&seen.id);
+            let thread = known.unwrap_or_else(|| others.entry(seen.id).or_insert(Thread::new(seen.id)));
+            thread.stack = stack::walk(seen, self.image, &mut self.unwinder);
+            if !records.exactly_placed.contains(&seen.id) {
+                place_by_stack(thread);
+            }
+            self.add_blocking(thread, seen, &ids);
+        }
+        Ok(Snapshot {
+            threads: records.threads.into_values().collect(),
+            other_threads: others.into_values().collect(),
+            teams: records.teams.into_values().collect(),
+        })
     }
 
-    pub fn doing(&self) -> String {
-        let what = match self.state {
-            State::WaitLock => "waits for a lock",
-            State::WaitCritical => "waits for a critical section",
-            State::WaitAtomic => "waits for an atomic update",
-            State::WaitOrdered => "waits for an earlier iteration",
-            State::WaitTaskwait | State::WaitTaskgroup => "waits for tasks",
-            State::Idle => "is idle",
-            _ if self.is_at_region_end() => return "has finished its part of the region".into(),
-            _ if self.waits_at_barrier() => "waits at a barrier",
-            _ => return self.place.as_ref().map_or("runs".into(), |place| format!("runs in {place}")),
+    fn add_blocking(&self, thread: &mut Thread, seen: &KernelThread, ids: &BTreeSet<u64>) {
+        let wait = seen.call.and_then(|call| call.endless_futex_wait());
+        thread.system_call = seen.call.map(|call| call.name());
+        if !thread.waits_in_runtime() {
+            thread.callee = stack::callee(&thread.stack);
+            if let Some(wait) = wait {
+                thread.holder = pthread::mutex_owner(wait, &thread.stack, self.image);
+                thread.joins = pthread::joined_thread(wait, &thread.stack, |id| ids.contains(&id));
+                thread.wait_id = wait.address;
+            }
+        }
+        // A signal's handler may post a semaphore.
+        let is_semaphore = thread.stack.iter().any(|it| it.is_in_glibc() && it.place.function.contains("sem_wait"));
+        let is_for_own_thread = wait.is_some_and(|wait| wait.is_private && !is_semaphore) || thread.joins.is_some();
+        thread.needs_waking = seen.slept_throughout && is_for_own_thread;
+    }
+
+    fn records(&self) -> ompd::Result<Records> {
+        let (runtime, mut records) = (&self.runtime, Records::default());
+        let (mut awaiting, mut running_below) = (Vec::new(), BTreeMap::<ompd::Task, Vec<u64>>::new());
+        for handle in runtime.threads()? {
+            let (id, activity) = (runtime.kernel_id(handle)?, runtime.activity(handle)?);
+            let mut thread = Thread { state: activity.state, wait_id: activity.wait_id, ..Thread::new(id) };
+            let tasks = runtime.task_stack(handle)?;
+            if let Some(&task) = tasks.first() {
+                let team = runtime.team_of(task)?;
+                thread.team = Some(team.address());
+                thread.phase = runtime.phase(team, runtime.thread_number(task)?)?;
+                thread.place = self.function(task);
+                for ancestor in runtime.ancestors(task)?.into_iter().skip(1) {
+                    running_below.entry(ancestor).or_default().push(id);
+                }
+                if thread.waits_for_tasks() {
+                    awaiting.push((id, task));
+                }
+            }
+            if activity.return_address != 0 {
+                records.exactly_placed.insert(id);
+                thread.place = self.call(activity.return_address).or(thread.place);
+            }
+            if thread.waits_for_lock() {
+                thread.holder = runtime.lock_owner(thread.wait_id).and_then(|owner| runtime.kernel_id(owner)).ok();
+            }
+            for task in tasks {
+                self.add_to_team(task, &mut records.teams)?;
+            }
+            records.threads.insert(id, thread);
+        }
+        for (id, task) in awaiting {
+            let helpers = running_below.remove(&task).unwrap_or_default();
+            records.threads.entry(id).and_modify(|thread| thread.helpers = helpers);
+        }
+        Ok(records)
+    }
+
+    fn function(&self, task: ompd::Task) -> Option<Place> {
+        self.runtime.task_function(task).ok().map(|function| self.image.symbols.function(function))
+    }
+
+    /// None after a tail call, whose return address is the runtime's own.
+    fn call(&self, return_address: u64) -> Option<Place> {
+        let symbols = &self.image.symbols;
+        let frames = symbols.frames(return_address.wrapping_sub(1));
+        frames.iter().any(|frame| frame.owner != Owner::Runtime).then(|| symbols.call(return_address))
+    }
+
+    /// Enters a task that a thread is in, and its team.
+    fn add_to_team(&self, task: ompd::Task, teams: &mut BTreeMap<ompd::Team, Team>) -> ompd::Result<()> {
+        let handle = self.runtime.team_of(task)?;
+        let team = match teams.entry(handle) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.team(handle)?),
         };
-        let place = self.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-        let holder = self.holder.map(|holder| format!(", which id {holder} holds")).unwrap_or_default();
-        format!("{what}{place}{holder}")
+        if self.runtime.task_flags(task)?.contains(TaskFlags::EXPLICIT) {
+            let member = team.members.get_mut(self.runtime.thread_number(task)? as usize).ok_or(Error::Damaged)?;
+            member.tasks.extend(self.function(task));
+        }
+        Ok(())
+    }
+
+    fn team(&self, team: ompd::Team) -> ompd::Result<Team> {
+        let runtime = &self.runtime;
+        let member = |number| {
+            let thread = runtime.kernel_id(runtime.thread_in(team, number)?)?;
+            Ok(Member { thread, queued_tasks: runtime.queued_tasks(team, number)?, tasks: Vec::new() })
+        };
+        let parent = runtime.enclosing_teams(team)?.get(1).map(|parent| parent.address());
+        // A region with a false `if` clause may have no function: the program then runs its code itself.
+        let function = self.function(runtime.implicit_task(team, 0)?);
+        let place = function.or_else(|| self.call(runtime.team_return_address(team).ok()?));
+        Ok(Team {
+            id: team.address(),
+            parent,
+            level: runtime.level(team)?,
+            place: parent.map(|_| place.unwrap_or_default()),
+            members: (0..runtime.team_size(team)?).map(member).collect::<ompd::Result<_>>()?,
+        })
     }
 }
 
-pub fn take<M: Memory>(runtime: &Runtime<M>, symbols: &Symbols) -> ompd::Result<Snapshot> {
-    let (mut threads, mut teams) = (Vec::new(), BTreeMap::new());
-    let function = |task| runtime.task_function(task).ok().map(|function| symbols.place(function));
-    let (mut current_tasks, mut running_below) = (Vec::new(), BTreeMap::<ompd::Task, Vec<u64>>::new());
-    for handle in runtime.threads()? {
-        let (id, activity, stack) =
-            (runtime.kernel_id(handle)?, runtime.activity(handle)?, runtime.task_stack(handle)?);
-        let (state, wait_id) = (activity.state, activity.wait_id);
-        let mut thread =
-            Thread { id, team: None, state, place: None, wait_id, holder: None, helpers: Vec::new(), phase: 0 };
-        if let Some(&task) = stack.first() {
-            let team = runtime.team_of(task)?;
-            (thread.team, thread.phase) = (Some(team.address()), runtime.phase(team, runtime.thread_number(task)?)?);
-            // After a tail call the return address is the runtime's own.
-            let is_users = |address| symbols.locate(address).is_some_and(|(path, _)| !path.ends_with("libomp.so"));
-            thread.place = if is_users(activity.return_address) {
-                Some(symbols.call(activity.return_address))
-            } else {
-                function(task)
-            };
-            for ancestor in runtime.ancestors(task)?.into_iter().skip(1) {
-                running_below.entry(ancestor).or_default().push(id);
-            }
-        }
-        if thread.waits_for_lock() {
-            thread.holder = runtime.lock_owner(wait_id).and_then(|owner| runtime.kernel_id(owner)).ok();
-        }
-        for &task in &stack {
-            let team = runtime.team_of(task)?;
-            if let std::collections::btree_map::Entry::Vacant(entry) = teams.entry(team) {
-                entry.insert(describe_team(runtime, symbols, team)?);
-            }
-            let member =
-                teams.get_mut(&team).and_then(|team| team.members.get_mut(runtime.thread_number(task).ok()? as usize));
-            if runtime.task_flags(task)?.contains(TaskFlags::EXPLICIT) {
-                member.ok_or(Error::Damaged)?.tasks.extend(function(task));
-            }
-        }
-        current_tasks.push(stack.first().copied());
-        threads.push(thread);
-    }
-    for (thread, task) in threads
-        .iter_mut()
-        .zip(current_tasks)
-        .filter(|(thread, _)| matches!(thread.state, State::WaitTaskwait | State::WaitTaskgroup))
-    {
-        thread.helpers = task.and_then(|task| running_below.remove(&task)).unwrap_or_default();
-    }
-    threads.sort_by_key(|thread| thread.id);
-    Ok(Snapshot { threads, teams: teams.into_values().collect() })
-}
-
-fn describe_team<M: Memory>(runtime: &Runtime<M>, symbols: &Symbols, team: ompd::Team) -> ompd::Result<Team> {
-    let member = |number| {
-        let thread = runtime.kernel_id(runtime.thread_in(team, number)?)?;
-        Ok(Member { thread, queued_tasks: runtime.queued_tasks(team, number)?, tasks: Vec::new() })
+/// Moves a thread from the start of its task to the line that it has reached, if its stack has one inside that task.
+fn place_by_stack(thread: &mut Thread) {
+    let is_outside_task = if thread.waits_in_runtime() {
+        thread.is_at_region_end()
+    } else {
+        thread.place.is_some() && stack::skips_users_code(&thread.stack)
     };
-    let parent = runtime.enclosing_teams(team)?.get(1).map(|parent| parent.address());
-    Ok(Team {
-        id: team.address(),
-        parent,
-        level: runtime.level(team)?,
-        place: parent
-            .map(|_| runtime.team_return_address(team).map(|address| symbols.directive(address)).unwrap_or_default()),
-        members: (0..runtime.team_size(team)?).map(member).collect::<ompd::Result<_>>()?,
-    })
+    if let Some(line) = stack::users_line(&thread.stack).filter(|_| !is_outside_task) {
+        thread.place = Some(line);
+    }
 }

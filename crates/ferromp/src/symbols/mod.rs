@@ -1,5 +1,6 @@
 //! From addresses in a process to functions and source lines, and from names to addresses.
 
+mod closures;
 mod debug_file;
 mod module;
 mod names;
@@ -74,12 +75,6 @@ impl Symbols {
     /// The call that returns to `address`.
     pub fn call(&self, return_address: u64) -> Place {
         self.place(return_address.wrapping_sub(1))
-    }
-
-    /// The directive of the region or task whose call returns to `address`. gcc gives that call no line of its own, so
-    /// it may inherit any; but the function that it passes begins at the directive.
-    pub fn directive(&self, return_address: u64) -> Place {
-        self.ask(return_address, Module::outlined_function).unwrap_or_else(|| self.call(return_address))
     }
 
     /// Where the body of a region or task begins, given the function that the runtime calls to run it.

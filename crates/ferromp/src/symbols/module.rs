@@ -1,24 +1,23 @@
 //! One program or library. Addresses here are in the file's own terms.
 
+use super::closures::Closures;
 use super::place::{Frame, Owner, Place};
 use super::{debug_file, map_file, names};
 use addr2line::Loader;
 use memmap2::Mmap;
-use object::{Object, ObjectSegment, ObjectSymbol};
+use object::{Object, ObjectSegment};
 use std::cell::OnceCell;
-use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub struct Module {
     path: PathBuf,
-    bytes: Mmap,
     /// The file with the lines and symbols: a separate one, or the module itself.
     debug_bytes: Mmap,
     lines: Loader,
     /// Each segment's part of the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
-    closures: OnceCell<HashMap<String, u64>>,
+    closures: OnceCell<Closures>,
 }
 
 /// A function at an address, as the debug information has it.
@@ -40,24 +39,12 @@ impl Module {
         let debug_path = debug_file::find(path, &file).unwrap_or_else(|| contents.into());
         let debug_bytes = map_file(&debug_path).ok()?;
         let lines = Loader::new_with_sup(&debug_path, debug_file::supplement(&debug_path, &debug_bytes)).ok()?;
-        Some(Self { path: path.into(), bytes, debug_bytes, lines, segments, closures: OnceCell::new() })
+        Some(Self { path: path.into(), debug_bytes, lines, segments, closures: OnceCell::new() })
     }
 
     pub fn address(&self, offset: u64) -> Option<u64> {
         let (range, base) = self.segments.iter().find(|(range, _)| range.contains(&offset))?;
         base.checked_add(offset - range.start)
-    }
-
-    /// The function of gcc's making that the x86-64 code just before `end` takes the address of.
-    pub fn outlined_function(&self, end: u64) -> Option<Place> {
-        let file = object::File::parse(&*self.bytes).ok()?;
-        let code = file.segments().find_map(|segment| segment.data_range(end.checked_sub(96)?, 96).ok()?)?;
-        code.array_windows().rev().zip(0..).find_map(|(&displacement, back)| {
-            let target = end.wrapping_sub(back).wrapping_add_signed(i32::from_le_bytes(displacement).into());
-            let symbol = self.lines.find_symbol_info(target)?;
-            (symbol.address() == target && symbol.name().contains("._omp_fn.")).then_some(())?;
-            self.body(target).filter(|place| place.line.is_some())
-        })
     }
 
     /// The functions at `address`, innermost first.
@@ -91,27 +78,21 @@ impl Module {
     }
 
     /// A compiler's outlined function begins at its directive. In Rust the function is the runtime's own, made for one
-    /// closure of the user's, which it either calls or has inlined.
+    /// closure of the user's.
     pub fn body(&self, function: u64) -> Option<Place> {
         let outermost = self.frames(function)?.pop()?;
         if outermost.owner != Owner::Runtime {
             return Some(outermost.place);
         }
-        self.called_closure(function).or_else(|| self.inlined_closure(function)).or(Some(outermost.place))
+        self.declared_closure(function).or_else(|| self.inlined_closure(function)).or(Some(outermost.place))
     }
 
-    fn called_closure(&self, function: u64) -> Option<Place> {
-        let closures = self.closures.get_or_init(|| {
-            let Ok(file) = object::File::parse(&*self.debug_bytes) else { return HashMap::new() };
-            let named = |symbol: object::Symbol| Some((names::rust(symbol.name().ok()?)?, symbol.address()));
-            file.symbols().filter_map(named).filter(|(name, _)| name.ends_with('}')).collect()
-        });
-        let wrapper = names::rust(self.lines.find_symbol(function)?)?;
-        let frames = names::closures_in(&wrapper).filter_map(|name| self.frames(*closures.get(name)?)?.pop());
-        frames.filter(|frame| frame.owner == Owner::User).map(|frame| frame.place).next()
+    fn declared_closure(&self, function: u64) -> Option<Place> {
+        let closures = self.closures.get_or_init(|| Closures::read(&self.debug_bytes));
+        closures.given_to(function).find(|&place| Frame::new(place.clone(), &self.path).owner == Owner::User).cloned()
     }
 
-    /// The first of the user's lines among those that were inlined into `function`.
+    /// The first of the user's lines among those that were inlined into `function`. This needs only line tables.
     fn inlined_closure(&self, function: u64) -> Option<Place> {
         let is_inside =
             |&address: &u64| self.lines.find_symbol_info(address).is_some_and(|it| it.address() == function);

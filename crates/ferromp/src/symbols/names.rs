@@ -27,7 +27,7 @@ pub fn copy_suffix(symbol: &str) -> &str {
 }
 
 /// The full name of a Rust symbol.
-pub fn rust(symbol: &str) -> Option<String> {
+fn rust(symbol: &str) -> Option<String> {
     // Rust's older mangling is that of C++, with a hash as the last part of the path.
     let is_rust = symbol.starts_with("_R") || symbol.starts_with("_ZN") && symbol.contains("17h");
     addr2line::demangle(symbol, addr2line::gimli::DW_LANG_Rust).filter(|_| is_rust)
@@ -35,7 +35,8 @@ pub fn rust(symbol: &str) -> Option<String> {
 
 /// The closures among the type arguments of a Rust name.
 pub fn closures_in(name: &str) -> impl Iterator<Item = &str> {
-    name.match_indices('}').map(|(end, _)| path_ending(&name[..=end]))
+    let ends = name.match_indices("{closure_env#").filter_map(|(start, _)| Some(start + name[start..].find('}')?));
+    ends.map(|end| path_ending(&name[..=end]))
 }
 
 /// The qualified name with which `text` ends.
@@ -64,7 +65,7 @@ fn without_brackets(text: &str) -> String {
 }
 
 /// A path without what is in brackets. A closure or lambda goes by the name of the function that it is written in.
-fn bare_path(text: &str) -> String {
+pub fn bare_path(text: &str) -> String {
     let text = without_brackets(text);
     let path = text.split(' ').next_back().unwrap_or_default();
     let parts: Vec<_> = path.split("::").filter(|part| !part.is_empty()).collect();

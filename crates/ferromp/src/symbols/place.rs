@@ -61,11 +61,12 @@ const RUNTIME_MODULES: [&str; 2] = ["libomp.so", "libferromp_profiler.so"];
 const RUNTIME_SOURCES: [&str; 3] = ["omp-runtime/src/", "/omp-runtime-", "crates/ompt/src/"];
 const INSTALLED_SOURCES: [&str; 7] =
     ["/usr/include/", "/usr/lib/", "/include/c++/", "/rustc/", "/rust/deps/", "/rustlib/src/", "/registry/src/"];
-const INSTALLED_MODULES: [&str; 5] =
-    ["/usr/lib", "/lib/x86_64-", "/lib/aarch64-", "/site-packages/", "/dist-packages/"];
+const INSTALLED_MODULES: [&str; 6] =
+    ["/usr/bin/", "/usr/lib", "/lib/x86_64-", "/lib/aarch64-", "/site-packages/", "/dist-packages/"];
 /// These are not the user's wherever they lie, as in a conda environment.
-const COMMON_MODULES: [&str; 9] =
-    ["libc.so", "libc-2.", "libpthread", "libm.so", "libstdc++", "libgfortran", "libmpi", "libopen-pal", "libpython"];
+const COMMON_MODULES: [&str; 7] =
+    ["libm.so", "libstdc++", "libgfortran", "libmpi", "libopen-pal", "libpython", "python"];
+const GLIBC: [&str; 3] = ["libc.so", "libc-2.", "libpthread"];
 
 impl Frame {
     pub(super) fn new(place: Place, module_path: &Path) -> Self {
@@ -78,7 +79,7 @@ impl Frame {
             || is_in_crate("omp_runtime");
         let is_installed = has_any(source, &INSTALLED_SOURCES)
             || has_any(&module_path.to_string_lossy(), &INSTALLED_MODULES)
-            || COMMON_MODULES.iter().any(|name| module.starts_with(name))
+            || COMMON_MODULES.iter().chain(&GLIBC).any(|name| module.starts_with(name))
             || ["std", "core", "alloc", "_start"].into_iter().any(is_in_crate);
         let owner = match (is_runtime, is_installed) {
             (true, _) => Owner::Runtime,
@@ -86,5 +87,9 @@ impl Frame {
             (false, false) => Owner::User,
         };
         Self { place, module, owner }
+    }
+
+    pub fn is_in_glibc(&self) -> bool {
+        GLIBC.iter().any(|name| self.module.starts_with(name))
     }
 }

@@ -1,0 +1,153 @@
+//! A live process, through `/proc`.
+
+use super::kernel::{self, KernelThread, SystemCall};
+use super::tracer;
+use crate::symbols::{Mapping, parse_maps};
+use crate::unwind::Registers;
+use anyhow::{Context, Result, ensure};
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+/// After a stop the kernel resumes these calls, and the program cannot tell.
+const RESUMED_CALLS: [&str; 11] = [
+    "futex",
+    "nanosleep",
+    "clock_nanosleep",
+    "restart_syscall",
+    "pause",
+    "poll",
+    "ppoll",
+    "select",
+    "pselect6",
+    "wait4",
+    "waitid",
+];
+
+pub struct Process {
+    folder: PathBuf,
+    memory: File,
+}
+
+/// The lines of a `status` file that matter here.
+#[derive(PartialEq)]
+struct Status {
+    state: char,
+    parent: u32,
+    own_id: Option<u64>,
+    /// How often it has gone to sleep.
+    sleeps: Option<u64>,
+}
+
+fn status(folder: &Path) -> Option<Status> {
+    let bytes = fs::read(folder.join("status")).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let field = |name| text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+    let last_number = |name| field(name)?.split_whitespace().next_back()?.parse().ok();
+    Some(Status {
+        state: field("State:")?.chars().next()?,
+        parent: last_number("PPid:")? as u32,
+        own_id: last_number("NSpid:"),
+        sleeps: last_number("voluntary_ctxt_switches:"),
+    })
+}
+
+/// The entries of a folder that are named by a process's or thread's id.
+fn numbered(folder: &Path) -> Vec<(u32, PathBuf)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path()))).collect()
+}
+
+/// The children of a process, their children, and so on.
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let mut children = HashMap::<u32, Vec<u32>>::new();
+    for (child, folder) in numbered(Path::new("/proc")) {
+        if let Some(status) = status(&folder) {
+            children.entry(status.parent).or_default().push(child);
+        }
+    }
+    let (mut found, mut unvisited) = (Vec::new(), vec![pid]);
+    while let Some(parent) = unvisited.pop() {
+        let own = children.remove(&parent).unwrap_or_default();
+        found.extend(&own);
+        unvisited.extend(own);
+    }
+    found.sort_unstable();
+    found
+}
+
+/// A blocked thread's `syscall` file: the call's number and six arguments, the stack pointer and the program counter.
+fn blocked_in(folder: &Path) -> Option<(SystemCall, Registers)> {
+    let text = fs::read_to_string(folder.join("syscall")).ok()?;
+    let (number, words) = text.split_once(' ')?;
+    let word = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+    let [arguments @ .., _, _, sp, pc]: [u64; 8] =
+        words.split_whitespace().filter_map(word).collect::<Vec<_>>().try_into().ok()?;
+    Some((SystemCall { number: number.parse().ok()?, arguments }, Registers { pc, sp, fp: 0, lr: 0 }))
+}
+
+impl Process {
+    pub fn open(pid: u32) -> Result<Self> {
+        let folder = Path::new("/proc").join(pid.to_string());
+        ensure!(folder.exists(), "there is no process {pid}");
+        let memory = File::open(folder.join("mem"))
+            .with_context(|| format!("cannot read process {pid}; it takes the rights that a debugger needs"))?;
+        Ok(Self { folder, memory })
+    }
+
+    pub fn mappings(&self) -> Result<Vec<Mapping>> {
+        // The process may be in a container, with files of its own.
+        Ok(parse_maps(&fs::read(self.folder.join("maps"))?, &self.folder.join("root")))
+    }
+
+    /// Links that lead to a mapped file even after it was deleted. Only root may follow the first.
+    pub fn links_to(&self, mapping: &Mapping) -> [PathBuf; 2] {
+        let range = format!("{:x}-{:x}", mapping.addresses.start, mapping.addresses.end);
+        [self.folder.join("map_files").join(range), self.folder.join("exe")]
+    }
+
+    pub fn command(&self) -> String {
+        let words = fs::read(self.folder.join("cmdline")).unwrap_or_default();
+        String::from_utf8_lossy(&words).replace('\0', " ").trim_end().into()
+    }
+
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> bool {
+        self.memory.read_exact_at(bytes, address).is_ok()
+    }
+
+    pub fn threads(&self, memory: &impl ompd::Memory) -> Vec<KernelThread> {
+        let tasks = self.folder.join("task");
+        let look = |(id, folder): (u32, PathBuf)| Some((id as i32, status(&folder)?, blocked_in(&folder), folder));
+        let mut seen: Vec<_> = numbered(&tasks).into_iter().filter_map(look).collect();
+        // A thread that was started meanwhile could wake the others.
+        let are_all = numbered(&tasks).len() == seen.len();
+        seen.retain(|(_, status, ..)| !"ZX".contains(status.state));
+
+        let (mut threads, mut to_hold) = (Vec::new(), Vec::new());
+        for (id, earlier, blocked, folder) in &seen {
+            let (call, registers) = blocked.filter(|_| "SD".contains(earlier.state)).unzip();
+            let slept_throughout = are_all && call.is_some() && status(folder).as_ref() == Some(earlier);
+            if call.is_none_or(|call| RESUMED_CALLS.contains(&call.name())) {
+                to_hold.push(*id);
+            }
+            let id = earlier.own_id.unwrap_or(*id as u64);
+            threads.push(KernelThread { id, registers, stack: Vec::new(), call, slept_throughout });
+        }
+
+        let mut held = tracer::hold(&to_hold, &self.memory);
+        for (thread, (id, earlier, blocked, _)) in threads.iter_mut().zip(&seen) {
+            match held.remove(id) {
+                Some(tracer::Held { registers, stack }) => {
+                    thread.call = kernel::interrupted_call(&registers, memory);
+                    thread.slept_throughout |= earlier.state == 'T' && thread.call.is_some();
+                    (thread.registers, thread.stack) = (Some(kernel::for_unwinding(&registers)), stack);
+                }
+                // A debugger has stopped it.
+                None if earlier.state == 't' => (thread.call, thread.registers) = blocked.unzip(),
+                None => continue,
+            }
+        }
+        threads
+    }
+}
