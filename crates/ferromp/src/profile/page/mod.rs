@@ -1,0 +1,28 @@
+//! The profile as one self-contained page.
+
+mod source;
+
+use super::model::Profile;
+use super::text;
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+const SCRIPT: &str =
+    concat!(include_str!("common.js"), include_str!("timeline.js"), include_str!("calls.js"), include_str!("main.js"));
+
+/// `common.js` has the same as `Data`.
+#[derive(Serialize)]
+struct Data<'a> {
+    profile: &'a Profile,
+    tables: Vec<text::Tables>,
+    sources: source::Sources<'a>,
+}
+
+pub fn render(profile: &Profile) -> Result<String> {
+    let tables = profile.processes.iter().map(text::tables).collect();
+    let data = serde_json::to_string(&Data { profile, tables, sources: source::excerpts(profile) })?;
+    let page = include_str!("page.html").replace("/*SCRIPT*/", SCRIPT);
+    let (before, after) = page.split_once("/*DATA*/").context("the page has no place for its data")?;
+    // In JSON `<` occurs only inside strings, where its escape cannot end the script element.
+    Ok([before, &data.replace('<', "\\u003c"), after].concat())
+}
