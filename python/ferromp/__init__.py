@@ -21,6 +21,8 @@ _USUAL_NAMES = {"libgomp.so.1", "libomp.so", "libiomp5.so"}
 _RUNTIME_NAME = re.compile(r"(libgomp(?!-plugin)|libomp5?|libiomp5)(-[\w-]+)?\.so[.\d]*")
 # The name that the library which stands in front of the runtime has in its file.
 _BLANK_NAME = re.compile(rb"libferromp-front-_+")
+_LIBC = ctypes.CDLL(None, use_errno=True)
+_MFD_CLOEXEC = 1
 _PR_SET_PTRACER = 0x59616D61
 
 
@@ -42,24 +44,23 @@ _PREFIX = _find_prefix()
 _LIBRARIES = _PREFIX / "lib/ferromp/lib"
 
 
-def _warn_of_early_packages() -> None:
+def _mapped_files() -> set[Path]:
     with open("/proc/self/maps", errors="surrogateescape") as maps:
-        files = {Path(line[line.index("/") : -1]) for line in maps if "/" in line}
-    runtimes = {file for file in files if _RUNTIME_NAME.fullmatch(file.name)}
-    others = {file for file in runtimes if not (file.parent / "switch").exists() and file.parent.name != "switch"}
-    if not others:
-        return
+        return {Path(line[line.index("/") : -1]) for line in maps if "/" in line}
+
+
+def _warn_of_early_packages(files: set[Path], others: set[Path]) -> None:
     packages = set()
     for name, module in list(sys.modules.items()):
         folders = [] if "." in name else getattr(module, "__dict__", {}).get("__path__", [])
-        own_files = (file for folder in folders for file in files if file.is_relative_to(folder))
+        own_files = (file for folder in map(os.path.realpath, folders) for file in files if file.is_relative_to(folder))
         if any(_starts_regions(file) for file in own_files):
             packages.add(name)
     warnings.warn(
         f"{', '.join(sorted(packages)) or 'a library'} loaded {', '.join(sorted(map(str, others)))} too early to be "
         "switched to Ferromp; put `import ferromp` first, or start Python with `ferromp run`",
         ImportedTooLateWarning,
-        stacklevel=3,
+        stacklevel=4,
     )
 
 
@@ -79,16 +80,18 @@ def _bundled_names() -> set[str]:
     return {name for name in names if _RUNTIME_NAME.fullmatch(name)}
 
 
-def _switch_this_process() -> None:
+def _switch_this_process(scope: int) -> None:
     """Loads the runtime, and a small library under each name that a package may ask for, which is then not sought."""
-    ctypes.CDLL(str(_LIBRARIES / "libomp.so"), os.RTLD_GLOBAL)
+    ctypes.CDLL(str(_LIBRARIES / "libomp.so"), scope)
     front = _LIBRARIES / "switch/libgomp.so.1"
     ctypes.CDLL(str(front))
     template = front.read_bytes()
+    blank = _BLANK_NAME.findall(template)[0]
     for name in sorted(_USUAL_NAMES | _bundled_names()):
         # The descriptor stays open: the loader tells libraries apart by their paths, and debuggers read them there.
-        copy = os.memfd_create(name)
-        blank = _BLANK_NAME.findall(template)[0]
+        copy = _LIBC.memfd_create(b"ferromp", _MFD_CLOEXEC)  # conda's Python has no os.memfd_create.
+        if copy < 0:
+            raise ImportError(f"ferromp cannot make a file in memory: {os.strerror(ctypes.get_errno())}")
         os.write(copy, template.replace(blank, name.encode().ljust(len(blank), b"\0")))
         ctypes.CDLL(f"/proc/{os.readlink('/proc/self')}/fd/{copy}")
 
@@ -102,26 +105,32 @@ def _switch_children() -> None:
 
 def status() -> str:
     """Which OpenMP runtimes this process has loaded and which does the work, with the team size and the binding."""
-    prctl = ctypes.CDLL(None).prctl
     # Many systems let a child read its parent's memory only with this consent.
-    prctl(_PR_SET_PTRACER, ctypes.c_ulong(os.getpid()))
+    _LIBC.prctl(_PR_SET_PTRACER, ctypes.c_ulong(os.getpid()))
     try:
         command = [str(_PREFIX / "bin/ferromp"), "status", str(os.getpid())]
         answer = subprocess.run(command, capture_output=True, text=True, check=False)
     finally:
-        prctl(_PR_SET_PTRACER, ctypes.c_ulong(0))
+        _LIBC.prctl(_PR_SET_PTRACER, ctypes.c_ulong(0))
     if not answer.stdout:
         raise RuntimeError(answer.stderr.strip())
     return answer.stdout.rstrip()
 
 
-def _is_switched_by_the_loader() -> bool:
-    """Whether this process has started under `ferromp run`, or as the child of one that has imported this."""
-    with open("/proc/self/maps", "rb") as maps:
-        return re.search(rb"/switch/\w+/audit\.so$", maps.read(), re.MULTILINE) is not None
-
-
-if not _is_switched_by_the_loader():
+def _switch() -> None:
+    files = _mapped_files()
+    if any(file.match("switch/*/audit.so") for file in files):
+        return  # This process has started under `ferromp run`, or is the child of one that has imported us.
     _switch_children()
-    _warn_of_early_packages()
-    _switch_this_process()
+    others = {file for file in files if _RUNTIME_NAME.fullmatch(file.name) and not file.is_relative_to(_LIBRARIES)}
+    if not others:
+        _switch_this_process(os.RTLD_GLOBAL)
+        return
+    _warn_of_early_packages(files, others)
+    # Out of the global scope, we take no calls from a package that is already on another runtime. The small libraries
+    # find ours as libomp.so.5, which they cannot if LLVM's has that name already.
+    if all(file.name != "libomp.so.5" for file in others):
+        _switch_this_process(os.RTLD_LOCAL)
+
+
+_switch()

@@ -26,7 +26,7 @@ impl Family {
     fn of(path: &[u8]) -> Option<Self> {
         let file = path.rsplit(|&byte| byte == b'/').next()?;
         let stem = file.split(|byte| b".-".contains(byte)).next()?;
-        if !contains(file, b".so") || file.starts_with(b"libgomp-plugin") {
+        if !file.split(|&byte| byte == b'.').any(|part| part == b"so") || file.starts_with(b"libgomp-plugin") {
             return None;
         }
         match stem {
@@ -35,10 +35,6 @@ impl Family {
             _ => None,
         }
     }
-}
-
-fn contains(text: &[u8], part: &[u8]) -> bool {
-    text.windows(part.len()).any(|window| window[0] == part[0] && window == part)
 }
 
 /// Nothing that is used here has changed since the first version.
@@ -57,7 +53,9 @@ unsafe extern "C" fn la_objsearch(name: *const c_char, asker: &&Object, stage: c
 
 fn replacement(wanted: &[u8], asker: &Object, stage: c_uint) -> Option<&'static CStr> {
     let ours = prefix::library(Family::of(wanted)?)?;
-    if let Some(object) = asker.namespace().find(|object| needs_libgomp_itself(object)) {
+    // Our front asks for the runtime once the matter is settled.
+    let is_settled = Some(asker.path()) == prefix::library(Family::Gnu);
+    if !is_settled && let Some(object) = asker.namespace().find(|object| needs_libgomp_itself(object)) {
         explain(object);
         return None;
     }
@@ -76,9 +74,8 @@ fn replacement(wanted: &[u8], asker: &Object, stage: c_uint) -> Option<&'static 
 
 /// Whether gcc has compiled OpenACC or code for a device into the object.
 fn needs_libgomp_itself(object: &Object) -> bool {
-    // Two of the names are those of symbol versions: `OACC_2.0` and `GOACC_2.0`.
     object.needs().any(|needed| Family::of(needed) == Some(Family::Gnu))
-        && [&b"OACC_2."[..], b"GOMP_offload_register"].iter().any(|name| contains(object.names(), name))
+        && (object.needs_version(&[b"OACC_", b"GOACC_"]) || object.imports(b"GOMP_offload_register"))
 }
 
 fn explain(object: &Object) {

@@ -6,7 +6,10 @@ use core::iter::successors;
 const DT_NULL: usize = 0;
 const DT_NEEDED: usize = 1;
 const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
 const DT_STRSZ: usize = 10;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_VERNEED: usize = 0x6fff_fffe;
 
 /// The public start of `struct link_map`. Only the loader makes one, and it holds its lock while it calls us.
 #[repr(C)]
@@ -23,6 +26,36 @@ pub struct Object {
 struct Entry {
     tag: usize,
     value: usize,
+}
+
+/// `Elf64_Sym`
+#[repr(C)]
+struct Symbol {
+    name: u32,
+    rest: [u32; 5],
+}
+
+/// `Elf64_Verneed`. The links are distances in bytes, and 0 at the end of a list.
+#[repr(C)]
+struct NeededFile {
+    start: [u32; 2],
+    first_version: u32,
+    next: u32,
+}
+
+/// `Elf64_Vernaux`
+#[repr(C)]
+struct NeededVersion {
+    start: [u32; 2],
+    name: u32,
+    next: u32,
+}
+
+/// # Safety
+/// `distance` is 0, or leads from `from` to a `T` of the same table.
+unsafe fn follow<F, T>(from: *const F, distance: u32) -> Option<*const T> {
+    // SAFETY: the caller's contract.
+    (distance != 0).then(|| unsafe { from.byte_add(distance as usize) }.cast())
 }
 
 impl Object {
@@ -51,18 +84,49 @@ impl Object {
             .map(|entry| entry.value)
     }
 
-    /// The string table, with the names of symbols, versions and libraries.
-    pub fn names(&self) -> &[u8] {
-        let Some((address, size)) = self.values(DT_STRTAB).zip(self.values(DT_STRSZ)).next() else { return &[] };
-        // The loader has added the base, unless the section is read-only.
-        let address = if address < self.base { address + self.base } else { address };
+    fn table<T>(&self, tag: usize) -> Option<*const T> {
+        let address = self.values(tag).next()?;
+        // The loader adds the base to some entries, unless the section is read-only.
+        Some(if address < self.base { address + self.base } else { address } as *const T)
+    }
+
+    fn strings(&self) -> &[u8] {
+        let Some((start, size)) = self.table(DT_STRTAB).zip(self.values(DT_STRSZ).next()) else { return &[] };
         // SAFETY: the table is mapped for as long as the object is.
-        unsafe { core::slice::from_raw_parts(address as *const u8, size) }
+        unsafe { core::slice::from_raw_parts(start, size) }
     }
 
     /// The libraries that it was linked with.
     pub fn needs(&self) -> impl Iterator<Item = &[u8]> {
-        let names = self.names();
-        self.values(DT_NEEDED).filter_map(|offset| names.get(offset..)?.split(|&byte| byte == 0).next())
+        let strings = self.strings();
+        self.values(DT_NEEDED).filter_map(|offset| strings.get(offset..)?.split(|&byte| byte == 0).next())
+    }
+
+    /// Whether it needs a symbol version whose name starts with one of `prefixes`.
+    pub fn needs_version(&self, prefixes: &[&[u8]]) -> bool {
+        let strings = self.strings();
+        // SAFETY: these are the lists that the loader will walk to check the versions.
+        unsafe {
+            successors(self.table::<NeededFile>(DT_VERNEED), |&file| follow(file, (*file).next))
+                .map(|file| follow::<_, NeededVersion>(file, (*file).first_version))
+                .flat_map(|first| successors(first, |&version| follow(version, (*version).next)))
+                .filter_map(|version| strings.get((*version).name as usize..))
+                .any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+        }
+    }
+
+    /// Whether it calls a function whose name starts with `prefix`.
+    pub fn imports(&self, prefix: &[u8]) -> bool {
+        let strings = self.strings();
+        // SAFETY: the second word of the hash table counts the symbols before the hashed ones: the undefined ones.
+        let count = self.table::<u32>(DT_GNU_HASH).map_or(0, |table| unsafe { table.add(1).read() });
+        match self.table::<Symbol>(DT_SYMTAB) {
+            // SAFETY: the table has at least that many.
+            Some(first) if count > 1 => unsafe { core::slice::from_raw_parts(first, count as usize) }
+                .iter()
+                .any(|symbol| strings.get(symbol.name as usize..).is_some_and(|name| name.starts_with(prefix))),
+            // GNU ld leaves the count at 1 if there is nothing to hash.
+            _ => strings.split(|&byte| byte == 0).any(|name| name.starts_with(prefix)),
+        }
     }
 }

@@ -18,9 +18,11 @@ static START: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_
 unsafe extern "C" fn start(_count: c_int, arguments: *const *const c_char, environment: *const *const c_char) {
     // SAFETY: glibc gives initializers the arguments of `main`, and no other thread exists yet.
     unsafe {
-        PROGRAM = strings(arguments).next().unwrap_or(PROGRAM);
+        PROGRAM = strings(arguments).next().map_or(PROGRAM, |name| CStr::from_ptr(name));
         let folder = strings(environment)
-            .filter_map(|variable| variable.to_bytes().strip_prefix(b"LD_AUDIT="))
+            // This spares most variables a count of their length.
+            .filter(|&variable| variable.read() as u8 == b'L' && variable.add(1).read() as u8 == b'D')
+            .filter_map(|variable| CStr::from_ptr(variable).to_bytes().strip_prefix(b"LD_AUDIT="))
             .flat_map(|list| list.split(|&byte| byte == b':'))
             .filter(|entry| entry.len() <= LONGEST_AUDITOR_PATH)
             .find_map(|entry| entry.strip_suffix(AUDITOR.as_bytes()));
@@ -32,10 +34,10 @@ unsafe extern "C" fn start(_count: c_int, arguments: *const *const c_char, envir
 }
 
 /// # Safety
-/// `list` has C strings that last as long as the process, and ends with null.
-unsafe fn strings(list: *const *const c_char) -> impl Iterator<Item = &'static CStr> {
+/// `list` ends with null.
+unsafe fn strings(list: *const *const c_char) -> impl Iterator<Item = *const c_char> {
     // SAFETY: the caller's contract.
-    (0..).map_while(move |index| unsafe { (*list.add(index)).as_ref().map(|text| CStr::from_ptr(text)) })
+    (0..).map(move |index| unsafe { list.add(index).read() }).take_while(|text| !text.is_null())
 }
 
 fn join(folder: &[u8], name: &str) -> Path {

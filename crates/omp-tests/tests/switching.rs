@@ -119,7 +119,9 @@ fn clang_offloads_through_libomptarget() {
 fn gccs_openacc_and_device_code_stay_on_libgomp() {
     let openacc = build("gcc", "switching/device.c", &["-fopenacc", "-foffload=disable"]);
     let device_code = build("gcc", "switching/device.c", &["-foffload=nvptx-none", "-fcf-protection=none"]);
-    for program in [&openacc, &device_code] {
+    // A program that exports symbols has another form of hash table.
+    let exporting = build("gcc", "switching/device.c", &["-foffload=nvptx-none", "-fcf-protection=none", "-rdynamic"]);
+    for program in [&openacc, &device_code, &exporting] {
         let said = compare(&[&"env", program], &[("OMP_DISPLAY_ENV", "verbose")]).stderr;
         assert!(said.matches("stays on libgomp").count() == 1 && !said.contains("Ferromp"), "{said}");
     }
@@ -128,7 +130,9 @@ fn gccs_openacc_and_device_code_stay_on_libgomp() {
 }
 
 #[test]
-fn address_sanitizer_starts() {
+fn memory_checkers_start_and_find_nothing() {
+    let checked = compare(&[&"valgrind", &"--error-exitcode=1", &build("gcc", REPORT, &[])], &[]);
+    assert_only_runtime_is_in(&dist(""), &checked);
     let program = build("gcc", REPORT, &["-fsanitize=address"]);
     assert_only_runtime_is_in(&dist(""), &compare(&[&program], &[]));
 }

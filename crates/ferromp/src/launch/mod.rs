@@ -16,6 +16,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 /// Where the libraries are, seen from the folder above the command's. A wheel has the first.
 const LIBRARY_FOLDERS: [&str; 2] = ["lib/ferromp/lib", "lib"];
+const SKIP_GLIBC_CLEANUP: &str = "--run-libc-freeres=no";
 
 /// One of our libraries.
 pub fn library(name: &str) -> Result<PathBuf> {
@@ -57,6 +58,10 @@ pub fn command(words: &[OsString]) -> Result<Command> {
     }
     let mut command = Command::new(program);
     command.arg0(name).args(&words[1..]).env("LD_AUDIT", auditors()?);
+    // With any auditor, glibc's clean-up for Valgrind frees blocks that `malloc` never gave, which Valgrind reports.
+    let mut options = OsString::from(SKIP_GLIBC_CLEANUP);
+    options.extend([" ".into(), env::var_os("VALGRIND_OPTS").unwrap_or_default()]);
+    command.env("VALGRIND_OPTS", options);
     signals::keep_ignoring_sigpipe(&mut command);
     Ok(command)
 }
