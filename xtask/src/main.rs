@@ -1,7 +1,6 @@
 //! `cargo xtask`: builds, installs and measures Ferromp.
 
 mod bench;
-mod chart;
 mod dist;
 mod headers;
 mod link;

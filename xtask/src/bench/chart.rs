@@ -1,6 +1,6 @@
 //! The chart of a comparison: a bar for each group's mean lead, and a dot for each row.
 
-use crate::bench::{Row, mean_lead};
+use super::statistics::geometric_mean;
 use std::fmt::Write;
 
 const LEFT: f64 = 190.0;
@@ -12,17 +12,13 @@ fn x(lead: f64) -> f64 {
     LEFT + (lead.log2().clamp((*POWERS.start()).into(), (*POWERS.end()).into()) - f64::from(*POWERS.start())) * OCTAVE
 }
 
-pub fn draw(rows: &[Row]) -> String {
-    let mut groups: Vec<(String, Vec<&Row>)> = Vec::new();
-    for row in rows {
-        let name = if matches!(row.suite, "constructs" | "kernels") {
-            format!("{}: {}", row.suite, row.group())
-        } else {
-            row.suite.into()
-        };
+/// Draws the lead of each row, which comes with the name of its group.
+pub fn draw(rows: impl Iterator<Item = (String, f64)>) -> String {
+    let mut groups: Vec<(String, Vec<f64>)> = Vec::new();
+    for (name, lead) in rows {
         match groups.iter_mut().find(|group| group.0 == name) {
-            Some(group) => group.1.push(row),
-            None => groups.push((name, vec![row])),
+            Some(group) => group.1.push(lead),
+            None => groups.push((name, vec![lead])),
         }
     }
     let (bottom, mut shapes) = (50 + 26 * groups.len(), String::new());
@@ -34,17 +30,17 @@ pub fn draw(rows: &[Row]) -> String {
             bottom + 16
         );
     }
-    for ((name, rows), y) in groups.iter().zip((58..).step_by(26)) {
-        let mean = mean_lead(rows.iter().copied());
+    for ((name, leads), y) in groups.iter().zip((58..).step_by(26)) {
+        let mean = geometric_mean(leads.iter().copied());
         _ = writeln!(shapes, r##"<path d="M{} {y}H{:.1}" stroke="#8dbfe0" stroke-width="18"/>"##, x(1.0), x(mean));
         _ = writeln!(
             shapes,
             r#"<text x="12" y="{0}">{name}</text><text x="180" y="{0}" text-anchor="end" font-weight="bold">{mean:.1}x</text>"#,
             y + 4
         );
-        rows.iter().for_each(|row| {
-            _ = write!(shapes, r##"<circle cx="{:.1}" cy="{y}" r="2.5" fill="#1b4f72"/>"##, x(row.lead))
-        });
+        leads
+            .iter()
+            .for_each(|&lead| _ = write!(shapes, r##"<circle cx="{:.1}" cy="{y}" r="2.5" fill="#1b4f72"/>"##, x(lead)));
     }
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 {}" font-family="sans-serif" font-size="12">

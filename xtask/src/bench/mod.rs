@@ -1,13 +1,18 @@
 //! The side-by-side comparison: the same binaries on each runtime, interleaved.
 
-use crate::chart;
-use anyhow::{Result, bail};
+mod chart;
+mod packages;
+mod statistics;
+
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
+use statistics::{geometric_mean, median};
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use xshell::{Shell, cmd};
 
-const OURS: &str = "ferromp";
+pub const OURS: &str = "ferromp";
 
 struct Suite {
     name: &'static str,
@@ -52,40 +57,67 @@ const SUITES: &[Suite] = &[
 #[derive(clap::Args)]
 pub struct Options {
     /// The suites to run; all by default
-    #[arg(value_parser = SUITES.iter().map(|suite| suite.name).collect::<Vec<_>>())]
+    #[arg(value_parser = SUITES.iter().map(|suite| suite.name).chain([packages::SUITE]).collect::<Vec<_>>())]
     suites: Vec<String>,
-    /// Only the rows whose names contain this
-    #[arg(long, default_value = "")]
-    only: String,
-    #[arg(long, default_value_t = 5)]
-    rounds: usize,
+    /// Only the rows whose names contain one of these, such as crush/,torch_small
+    #[arg(long, value_name = "TEXT", value_delimiter = ',')]
+    only: Vec<String>,
+    /// How often each runtime runs each row
+    #[arg(long, default_value = "5")]
+    rounds: NonZero<usize>,
+    /// How long a package runs in each round
+    #[arg(long, default_value_t = 0.3)]
+    seconds: f64,
+    /// Run the packages on Ferromp with OMP_DYNAMIC=true
+    #[arg(long)]
+    dynamic: bool,
+    /// Take no figures, and only check that the packages give the same results on Ferromp as on libgomp
+    #[arg(long)]
+    check: bool,
+}
+
+impl Options {
+    fn wants_suite(&self, suite: &str) -> bool {
+        self.suites.is_empty() || self.suites.iter().any(|name| name == suite)
+    }
+
+    fn wants_row(&self, row: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|text| row.contains(text))
+    }
 }
 
 #[derive(Serialize)]
-pub struct Row {
-    pub suite: &'static str,
-    pub name: String,
-    pub compiler: &'static str,
+struct Row {
+    suite: &'static str,
+    name: String,
+    compiler: &'static str,
     /// The median for each runtime on which the row ran and gave the right result.
     figures: BTreeMap<&'static str, f64>,
     /// The best peer's figure over ours.
-    pub lead: f64,
+    lead: f64,
     floor: Option<f64>,
 }
 
 impl Row {
-    pub fn group(&self) -> &str {
+    fn group(&self) -> &str {
         self.name.split('/').next().unwrap_or_default()
+    }
+
+    /// The chart's bar that the row counts in.
+    fn bar(&self) -> String {
+        match self.suite {
+            "constructs" | "kernels" => format!("{}: {}", self.suite, self.group()),
+            suite => suite.into(),
+        }
     }
 }
 
-pub fn mean_lead<'a>(rows: impl IntoIterator<Item = &'a Row>) -> f64 {
-    let logarithms: Vec<_> = rows.into_iter().map(|row| row.lead.ln()).collect();
-    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
+fn mean_lead<'a>(rows: impl IntoIterator<Item = &'a Row>) -> f64 {
+    geometric_mean(rows.into_iter().map(|row| row.lead))
 }
 
 /// Gives each peer's folder, in which it has all the names that programs ask for.
-fn install_peers(shell: &Shell, folder: &Path) -> Result<BTreeMap<&'static str, PathBuf>> {
+pub fn install_peers(shell: &Shell, folder: &Path) -> Result<BTreeMap<&'static str, PathBuf>> {
     let packages = folder.join("packages");
     for (peer, package) in [("gcc", "libgomp"), ("llvm", "llvm-openmp")] {
         if !folder.join(peer).exists() {
@@ -140,12 +172,8 @@ fn measure(
             own.push(output.ok().and_then(|text| text.trim().parse().ok()));
         }
     }
-    let median = |(name, samples): (_, Vec<Option<f64>>)| {
-        let mut samples: Vec<_> = samples.into_iter().collect::<Option<_>>()?;
-        samples.sort_by(f64::total_cmp);
-        Some((name, *samples.get(samples.len() / 2)?))
-    };
-    samples.into_iter().filter_map(median).collect()
+    let figure = |(name, samples): (_, Vec<_>)| Some((name, median(samples.into_iter().collect::<Option<Vec<_>>>()?)?));
+    samples.into_iter().filter_map(figure).collect()
 }
 
 /// What two threads need at least for a row that forks and joins, or for one that only meets.
@@ -154,15 +182,19 @@ fn floor(shell: &Shell, floors: &Path, row: &str) -> Option<f64> {
     cmd!(shell, "timeout 10 {floors} {kind}").quiet().read().ok()?.trim().parse().ok()
 }
 
-pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
-    let folder = shell.create_dir("target/bench")?;
-    let (peers, tool, mut rows) =
-        (install_peers(shell, &folder.join("peers"))?, folder.join("empty_tool.so"), Vec::new());
+/// Runs the suites of `benches/programs`, and prints their table and summary.
+fn run_programs(
+    shell: &Shell,
+    dist: &Path,
+    folder: &Path,
+    peers: &BTreeMap<&'static str, PathBuf>,
+    options: &Options,
+) -> Result<Vec<Row>> {
+    let (tool, mut rows) = (folder.join("empty_tool.so"), Vec::new());
     cmd!(shell, "gcc -O2 -shared -fPIC -I{dist}/include benches/programs/empty_tool.c -o {tool}").quiet().run()?;
     let floors = folder.join("floors");
     cmd!(shell, "gcc -O2 -pthread benches/programs/floors.c -o {floors}").quiet().run()?;
-    let is_wanted = |suite: &&Suite| options.suites.is_empty() || options.suites.iter().any(|name| name == suite.name);
-    for &Suite { name: suite, builds, settings } in SUITES.iter().filter(is_wanted) {
+    for &Suite { name: suite, builds, settings } in SUITES.iter().filter(|suite| options.wants_suite(suite.name)) {
         let _settings: Vec<_> = settings.iter().map(|(name, value)| shell.push_env(name, value)).collect();
         for &(compiler, source) in builds {
             // libgomp runs only gcc's programs, and has no tool interface.
@@ -184,9 +216,9 @@ pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
                 .quiet()
                 .read()?
                 .split_whitespace()
-                .filter(|name| name.contains(&options.only))
+                .filter(|name| options.wants_row(name))
             {
-                let figures = measure(shell, &binary, name, &runtimes, options.rounds);
+                let figures = measure(shell, &binary, name, &runtimes, options.rounds.get());
                 let Some(ours) = figures.get(OURS) else { bail!("{name}, built by {compiler}, failed on Ferromp") };
                 let best = figures.iter().filter(|figure| *figure.0 != OURS).map(|figure| *figure.1).reduce(f64::min);
                 let cells: String = runtimes
@@ -220,12 +252,27 @@ pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
             .collect();
         println!("{}: mean lead {:.2}x ({})", suite[0].suite, mean_lead(suite), groups.join(", "));
     }
+    Ok(rows)
+}
+
+pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
+    let folder = shell.create_dir("target/bench")?;
+    let peers = install_peers(shell, &folder.join("peers"))?;
+    if options.check {
+        return packages::run(shell, dist, &peers, options).map(drop);
+    }
+    let rows = run_programs(shell, dist, &folder, &peers, options)?;
+    let package_rows =
+        if options.wants_suite(packages::SUITE) { packages::run(shell, dist, &peers, options)? } else { Vec::new() };
+    ensure!(!rows.is_empty() || !package_rows.is_empty(), "no row's name contains any of {:?}", options.only);
+
     let machine = cmd!(shell, "lscpu").quiet().read()?;
-    shell.write_file(
-        folder.join("results.json"),
-        serde_json::to_string_pretty(&serde_json::json!({ "machine": machine, "rows": rows }))?,
-    )?;
-    shell.write_file(folder.join("chart.svg"), chart::draw(&rows))?;
+    let results =
+        serde_json::json!({ "machine": machine, "rows": rows, "packages": package_rows, "dynamic": options.dynamic });
+    shell.write_file(folder.join("results.json"), serde_json::to_string_pretty(&results)?)?;
+    let package_leads = package_rows.iter().map(|row| (format!("packages: {}", row.condition), row.lead_over_best()));
+    let leads = package_leads.chain(rows.iter().map(|row| (row.bar(), row.lead)));
+    shell.write_file(folder.join("chart.svg"), chart::draw(leads))?;
     println!("The figures are in target/bench/results.json, and the chart in target/bench/chart.svg.");
     Ok(())
 }
