@@ -103,9 +103,11 @@ unsafe extern "C" fn implicit_task(
     });
 }
 
-extern "C" fn work(kind: Work, endpoint: Endpoint, _parallel: &Data, _task: &Data, _count: u64, code: u64) {
+extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data, _count: u64, code: u64) {
     if endpoint == Endpoint::Begin && kind != Work::Taskloop {
-        record(|thread| thread.last_work = Some((kind, code)));
+        // gcc starts a region and its loop with one call, whose line may be any.
+        let is_combined = kind != Work::LoopStatic && code == parallel.get();
+        record(|thread| thread.last_work = Some((kind, if is_combined { 0 } else { code })));
     }
     if kind == Work::SingleExecutor {
         record(
