@@ -110,7 +110,8 @@ impl Sums {
     }
 }
 
-fn cores(run: &Run) -> Cores {
+fn cores(run: &Run, sites: &[(usize, Site)]) -> Cores {
+    let serial = sites.iter().filter(|(_, site)| site.key.kind() == Kind::Serial);
     let usages = || run.recording.lanes().map(|lane| &lane.usage);
     let is_allowed = |&cpu: &u32| usages().any(|usage| usage.allowed[cpu as usize / 64] >> (cpu % 64) & 1 == 1);
     let allowed: Vec<_> = (0..1024).filter(is_allowed).collect();
@@ -119,6 +120,7 @@ fn cores(run: &Run) -> Cores {
         allowed,
         cpu_seconds: seconds(usages().map(|usage| usage.cpu_nanos).sum()),
         runnable_seconds: seconds(usages().map(|usage| usage.runnable_nanos).sum()),
+        serial_runnable_seconds: seconds(serial.map(|(_, site)| site.nanos.saturating_sub(site.net_nanos)).sum()),
     }
 }
 
@@ -187,7 +189,7 @@ pub fn summarize(run: &Run) -> Process {
         threads: sums.regions.values().map(|region| region.threads).max().unwrap_or(1),
         serial_fraction: (sums.serial.values().map(|serial| serial.seconds).sum::<f64>() / elapsed).min(1.0),
         overhead_seconds: overhead(run, &sites),
-        cores: Some(cores(run)),
+        cores: Some(cores(run, &sites)),
         waits: longest_first(waits, |wait| wait.seconds),
         regions: longest_first(sums.regions.into_values(), |region| region.seconds),
         serial: longest_first(sums.serial.into_values(), |serial| serial.seconds),

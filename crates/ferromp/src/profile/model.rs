@@ -104,6 +104,8 @@ pub struct Cores {
     pub cpu_seconds: f64,
     /// Threads were ready to run, and had no processor.
     pub runnable_seconds: f64,
+    /// The part of that in serial code.
+    pub serial_runnable_seconds: f64,
 }
 
 /// A node of the call tree. A leaf inside a region is that region's directive.

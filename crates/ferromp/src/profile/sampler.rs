@@ -4,7 +4,7 @@
 
 use crate::symbols::{Mapping, Place, Symbols, parse_maps};
 use crate::unwind::{Registers, Unwinder};
-use ferromp_profiler::mailbox::{Leader, Mailbox, Mapped, PERIOD, State};
+use ferromp_profiler::mailbox::{Leader, Mailbox, Mapped, PERIOD, SERIAL, State};
 use ferromp_profiler::recording::now;
 use py_spy::{Config, PythonSpy, config::LockingStrategy};
 use std::collections::{HashMap, HashSet};
@@ -248,9 +248,17 @@ impl<'a> Watcher<'a> {
         };
         let (native, python) =
             (self.unwind(Registers { pc, sp, ..Registers::default() }, read), self.python_frames(leader)?);
-        let has_slept_on = fs::read_to_string(&path).is_ok_and(|again| again == call);
-        // If it has woken, its stack has changed under the walk; but it did sleep.
-        let native = if has_slept_on { native } else { vec![pc] };
-        Some(Stack { context, single, is_blocked: true, native, python })
+        let is_unchanged = || fs::read_to_string(&path).is_ok_and(|again| again == call);
+        if is_unchanged() && leader.context.load(Relaxed) == context {
+            return Some(Stack { context, single, is_blocked: true, native, python });
+        }
+        // It has woken, so those frames may be of later code. For serial time it still matters that it slept.
+        (context & SERIAL != 0).then(|| Stack {
+            context,
+            single,
+            is_blocked: true,
+            native: vec![pc],
+            python: Vec::new(),
+        })
     }
 }

@@ -17,7 +17,7 @@ const DEEPEST_CALL: usize = 64;
 struct Frame {
     place: Place,
     is_users: bool,
-    /// Whether it has more than a file's name and an offset.
+    /// Whether its name tells a reader anything.
     is_named: bool,
 }
 
@@ -66,7 +66,13 @@ impl Sums<'_> {
         });
         let python = stack.python.iter().map(|place| {
             let is_installed = |file: &String| INSTALLED_PYTHON.iter().any(|part| file.contains(part));
-            Frame { place: place.clone(), is_users: !place.file.as_ref().is_some_and(is_installed), is_named: true }
+            // A comprehension belongs to the line around it, and a decorator's wrapper says nothing.
+            let is_named = !["<genexpr>", "comp>", "wrapper"].iter().any(|end| place.function.ends_with(end));
+            Frame {
+                place: place.clone(),
+                is_users: is_named && !place.file.as_ref().is_some_and(is_installed),
+                is_named,
+            }
         });
         native.chain(python).collect()
     }
@@ -109,7 +115,7 @@ impl Sums<'_> {
         } else {
             ActivityKind::Computing
         };
-        let frames = Self::with_python(native, stack);
+        let frames = if kind == ActivityKind::Starting { Vec::new() } else { Self::with_python(native, stack) };
         let shown = telling(&frames).unwrap_or(0);
         let place = frames.get(shown).map(|frame| frame.place.clone()).unwrap_or_default();
         let callee = frames[..shown].iter().rfind(|frame| frame.is_named && kind != ActivityKind::Importing);

@@ -1,6 +1,6 @@
 //! Figures and places in words.
 
-use super::model::{Activity, Serial};
+use super::model::{Activity, ActivityKind, Serial};
 use crate::symbols::{Place, printable};
 
 pub fn duration(seconds: f64) -> String {
@@ -16,7 +16,15 @@ pub fn percent(share: f64) -> String {
 
 /// A function without lines is named alone, if the place is its start.
 pub fn name(place: &Place) -> String {
+    let place = Place { function: without_packages(&place.function).into(), ..place.clone() };
     if place.offset == Some(0) { printable(&place.function) } else { place.to_string() }
+}
+
+/// Of Cython's `package.module.Class.method._omp_fn.0`, the class and what follows.
+fn without_packages(function: &str) -> &str {
+    let path = function.split("._omp_fn.").next().unwrap_or(function);
+    let is_dotted = !path.contains(".so") && !path.contains(['<', ':']);
+    path.rmatch_indices('.').nth(1).filter(|_| is_dotted).map_or(function, |(dot, _)| &function[dot + 1..])
 }
 
 pub fn stretch(serial: &Serial) -> String {
@@ -34,6 +42,7 @@ pub fn whereabouts(activity: &Activity) -> String {
         Some(callee) => format!("in {}, called at {}", printable(callee), name(&activity.place)),
         None if activity.place != Place::default() => format!("at {}", name(&activity.place)),
         None if activity.after.is_none() => "before the first use of OpenMP".into(),
+        None if activity.kind == ActivityKind::Starting => "in Python's shutdown".into(),
         None => "at an unknown place".into(),
     }
 }

@@ -42,7 +42,8 @@ fn too_few_cores(process: &Process) -> Option<Finding> {
             duration(runnable)
         );
         let advice = "Other work uses these processors. Stop it, or give each process its own, and fewer threads.";
-        return Some(finding(Fault::TooFewCores, place, runnable / threads as f64, what, advice));
+        let serial = cores.serial_runnable_seconds;
+        return Some(finding(Fault::TooFewCores, place, serial + (runnable - serial) / threads as f64, what, advice));
     }
     let crowded = process.regions.iter().filter(|region| region.threads > usable);
     let most: f64 = crowded.map(|region| region.seconds * (1.0 - usable as f64 / region.threads as f64)).sum();
@@ -83,7 +84,11 @@ fn serial_parts(process: &Process) -> Vec<Finding> {
             place = region;
         }
         let saving = seconds * (1.0 - 1.0 / usable_cores(process) as f64);
-        finding(Fault::SerialPart, place, saving, what + ".", "Make that code parallel, or overlap it with a region.")
+        let advice = match longest.callee {
+            Some(_) => "Call it less often, from several threads, or in a version that is parallel.",
+            None => "Make that code parallel, or overlap it with a region.",
+        };
+        finding(Fault::SerialPart, place, saving, what + ".", advice)
     };
     functions.into_values().map(serial_part).collect()
 }

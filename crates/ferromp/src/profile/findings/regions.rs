@@ -3,7 +3,7 @@
 
 use super::finding;
 use crate::profile::model::{Fault, Finding, Lock, Process, Region, Task, TaskGraph, Wait, WaitKind};
-use crate::profile::wording::{duration, name};
+use crate::profile::wording::{duration, name, percent};
 use crate::symbols::Place;
 
 // In seconds.
@@ -29,7 +29,7 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
     let mut inquiry = Inquiry { region, threads: region.threads as f64, excused, idle: all_idle, findings: Vec::new() };
 
     if region.work_seconds < region.count as f64 * inquiry.threads * 2.0 * MEETING {
-        inquiry.short_region();
+        inquiry.short_region(process.running_share());
         return inquiry.findings;
     }
     for lock in process.locks.iter().filter(|lock| lock.region == region.place) {
@@ -54,15 +54,21 @@ impl Inquiry<'_> {
     /// `lost` is summed over the threads. A fault in a library is shown at the user's call.
     fn add(&mut self, fault: Fault, place: &Place, lost: f64, what: String, advice: &str) {
         let saving = lost / self.threads;
-        let caller = self.region.callers.iter().find(|caller| caller.is_users).filter(|_| self.region.in_library);
-        self.findings.push(match caller {
-            Some(caller) => {
-                let what = format!("{what} That region is a library's, called mostly from {}.", name(&caller.place));
-                let advice =
-                    "Give that call more work at a time, in pieces of equal cost, or see what options the library has.";
-                finding(fault, &caller.place, saving, what, advice)
-            }
-            None => finding(fault, place, saving, what, advice),
+        let callers = &self.region.callers;
+        let Some(first) = callers.first().filter(|_| self.region.in_library) else {
+            return self.findings.push(finding(fault, place, saving, what, advice));
+        };
+        let shares = callers
+            .iter()
+            .take(3)
+            .map(|it| format!("{} ({})", name(&it.place), percent(it.seconds / self.region.seconds)));
+        let what = format!("{what} That region is called from {}.", shares.collect::<Vec<_>>().join(", "));
+        self.findings.push(if first.is_users {
+            let advice =
+                "It is a library's. Give it more work at a time, in pieces of equal cost, or see what options it has.";
+            finding(fault, &first.place, saving, what, advice)
+        } else {
+            finding(fault, place, saving, what, advice)
         });
     }
 
@@ -71,14 +77,14 @@ impl Inquiry<'_> {
         certain.max(waited * (1.0 - self.excused)).min(waited)
     }
 
-    fn short_region(&mut self) {
+    fn short_region(&mut self, running_share: f64) {
         let Region { place, count, seconds, .. } = self.region;
         let what = format!(
             "Regions too short: {} forks {count} times for {} each.",
             name(place),
             duration(seconds / *count as f64)
         );
-        let lost = seconds.min(*count as f64 * MEETING) * self.threads;
+        let lost = seconds.min(*count as f64 * MEETING / running_share) * self.threads;
         self.add(
             Fault::ShortRegions,
             place,
