@@ -12,7 +12,8 @@
 /* A program takes milliseconds. One that has not ended after this many seconds hangs. */
 enum { PATIENCE = 60 };
 
-static const char *const feature_names[] = {"detach", "cancel", "spread", "late-mates", "relays", "bounds", "teams"};
+static const char *const feature_names[] = {"detach", "cancel", "spread", "late-mates",
+                                            "relays", "bounds", "teams",  "serial-tasks"};
 static unsigned left_out;
 static Seed current_seed;
 

@@ -123,7 +123,7 @@ void outermost_regions(Scope scope) {
     if (kind == 0 && uses(RELAYS)) long_relay(own);
     else if (kind < 15 && uses(TEAMS)) league(own);
     else if (kind < 40) regions_that_keep_data(own);
-    else if (kind < 60) run_piece(own);
+    else if (kind < 60 && uses(SERIAL_TASKS)) run_piece(own);
     else region(own);
   }
 }
