@@ -1,4 +1,4 @@
-/* Work whose instructions the tests count, in pairs that should cost about the same. Only `counted` counts.
+/* Work whose instructions the tests count, in pairs that should cost about the same. Only what `counted` runs is counted.
  * Usage: costs WORK NUMBER */
 #include "../check.h"
 #include <valgrind/callgrind.h>

@@ -9,7 +9,7 @@ static int inner_workers, most_inner_workers;
 
 void count_inner_workers(int change) {
   int now = ADD(inner_workers, change), most = GET(most_inner_workers);
-  while (now > most && !__atomic_compare_exchange_n(&most_inner_workers, &most, now, 1, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {}
+  while (now > most && !__sync_bool_compare_and_swap(&most_inner_workers, most, now)) most = GET(most_inner_workers);
 }
 
 void check_bounds(void) {

@@ -6,7 +6,8 @@ static void plain_tasks(Scope scope) {
   for (int i = 0; i < count; i++) {
     Scope own = inside(scope, i);
     if (choose(own, "untied", 4)) {
-#pragma omp task shared(ran) if (choose(own, "deferred", 6)) final(!choose(own, "final", 10)) priority(choose(own, "priority", 3))
+      int is_deferred = choose(own, "deferred", 6), is_final = !choose(own, "final", 10);
+#pragma omp task shared(ran) if (is_deferred) final(is_final) priority(choose(own, "priority", 3))
       run_piece(own), ADD(ran, 1);
     } else {
 #pragma omp task shared(ran) untied
@@ -109,7 +110,8 @@ void run_piece(Scope scope) {
   } pieces[] = {
       {plain_tasks, 0}, {orphans, 0}, {task_reduction, 0}, {taskloop, 0}, {locked_updates, 0},
       {dependence_graph, 0}, {dependence_graph, 0}, {region, 0}, {region, 0}, {short_relay, RELAYS},
-      {detached_families, DETACH}, {detached_families, DETACH}, {cancelled_taskgroup, CANCEL}, {cancelled_region, CANCEL},
+      {detached_families, DETACH}, {detached_families, DETACH},
+      {cancelled_taskgroup, CANCEL}, {cancelled_region, CANCEL},
   };
   int piece = choose(scope, "piece", COUNT_OF(pieces));
   jitter();

@@ -48,7 +48,16 @@ static inline void spin(int steps) {
 }
 
 /* main.c */
-enum Feature { DETACH = 1, CANCEL = 2, SPREAD = 4, LATE_MATES = 8, RELAYS = 16, BOUNDS = 32, TEAMS = 64, SERIAL_TASKS = 128 };
+enum Feature {
+  DETACH = 1,
+  CANCEL = 2,
+  SPREAD = 4,
+  LATE_MATES = 8,
+  RELAYS = 16,
+  BOUNDS = 32,
+  TEAMS = 64,
+  SERIAL_TASKS = 128,
+};
 int uses(enum Feature feature);
 __attribute__((noreturn)) void report(const char *fault, const char *file, int line);
 void jitter(void);

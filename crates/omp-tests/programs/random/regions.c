@@ -47,7 +47,8 @@ void region(Scope scope) {
   }
   count_inner_workers(-inner_workers);
   EXPECT(members == size, "a region's reduction is wrong");
-  for (int step = 0; step < count; step++) EXPECT(steps[step].actual == steps[step].expected, "a step's result is wrong");
+  for (int step = 0; step < count; step++)
+    EXPECT(steps[step].actual == steps[step].expected, "a step's result is wrong");
 }
 
 /* How far a cancelled region gets is not defined. But it ends, with no task still running, and its threads go on to

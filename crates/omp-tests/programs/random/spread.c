@@ -1,7 +1,7 @@
 /* Ready tasks spread over idle members. The tasks here end only when all of them are running at once. */
 #include "random.h"
 
-/* Half of the wait after which a program counts as hung, in naps. */
+/* Together shorter than the wait after which a program counts as hung. */
 enum { NAP_MICROSECONDS = 200, MOST_NAPS = 100000 };
 
 static void meet(int *arrived, int count) {
