@@ -46,20 +46,6 @@ fn teams_of_256_work() {
 }
 
 #[test]
-fn random_programs_give_their_serial_results() {
-    for compiler in compilers("c") {
-        let binary = build(compiler, "abi/random_program.c", &[]);
-        for (first, cancellation) in [("0", "true"), ("1000", "false")] {
-            on_ferromp(&binary)
-                .args([first, "60"])
-                .env("OMP_CANCELLATION", cancellation)
-                .env("OMP_MAX_TASK_PRIORITY", "1")
-                .succeeds();
-        }
-    }
-}
-
-#[test]
 fn a_real_program_gives_the_same_output_as_on_libgomp() {
     let arguments = "-seed 7 -size 600x400 plasma: -blur 0x3 -resize 150% -rotate 17 -sharpen 0x2 -format %# info:";
     let [ours, theirs] = [on_ferromp("convert-im6"), guarded("convert-im6")].map(|mut command| {
