@@ -1,6 +1,7 @@
 //! `cargo xtask`: builds, installs and measures Ferromp.
 
 mod bench;
+mod counts;
 mod dist;
 mod headers;
 mod link;
@@ -32,6 +33,8 @@ enum Task {
     },
     /// Time the same programs on Ferromp and on the newest LLVM, GCC and Intel runtimes
     Bench(bench::Options),
+    /// Count wake-ups, system calls and context switches in large teams, beside those runtimes. Needs perf, as root
+    Counts(counts::Options),
 }
 
 fn main() -> Result<()> {
@@ -47,6 +50,7 @@ fn main() -> Result<()> {
             println!("{}", wheel.display());
             Ok(())
         }
+        Task::Counts(options) => counts::run(&shell, &dist::build(&shell, &dist::Options::default())?, &options),
         Task::Bench(options) => bench::run(&shell, &dist::build(&shell, &dist::Options::default())?, &options),
     }
 }
