@@ -2,7 +2,7 @@
 
 use crate::{headers, link};
 use anyhow::Result;
-use omp_sys::switching::{AUDITOR, GNU_FRONT};
+use omp_sys::switching::{AUDITOR, GNU_FRONT, RUNTIME};
 use std::path::{Path, PathBuf};
 use xshell::{Shell, cmd};
 
@@ -19,6 +19,9 @@ pub struct Options {
     /// Link against glibc 2.28, with a toolchain that micromamba fetches, into target/dist-portable; also write a wheel
     #[arg(long, conflicts_with = "arch")]
     portable: bool,
+    /// Build only the runtime, with its assertions, into target/dist-checked
+    #[arg(long, conflicts_with_all = ["arch", "portable"])]
+    checked: bool,
 }
 
 impl Options {
@@ -28,6 +31,10 @@ impl Options {
 
     pub fn is_portable(&self) -> bool {
         self.portable
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.checked
     }
 
     pub fn wheel_platform(&self) -> String {
@@ -48,6 +55,9 @@ impl Options {
     /// The suffix of this build's folders, and its linker.
     fn toolchain(&self, shell: &Shell) -> Result<(String, String)> {
         let arch = self.arch();
+        if self.checked {
+            return Ok(("-checked".into(), "cc".into()));
+        }
         if self.portable {
             let (folder, platform) =
                 (shell.current_dir().join("target/toolchain"), if arch == "x86_64" { "64" } else { arch });
@@ -81,80 +91,134 @@ pub fn pkg_config(prefix: &str) -> String {
 
 /// Gives the prefix.
 pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
-    let ((suffix, linker), target) = (options.toolchain(shell)?, format!("{}-unknown-linux-gnu", options.arch()));
-    let (prefix, work) = (
-        shell.current_dir().join(format!("target/dist{suffix}")),
-        shell.current_dir().join(format!("target/build{suffix}")),
-    );
-    let _linker = shell.push_env(format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_")), &linker);
-    let build = |package: &str, profile: &str, kind: &[&str], file: &str| -> Result<PathBuf> {
-        cmd!(
-            shell,
-            "cargo rustc -q --locked -p {package} --profile {profile} --target {target} --target-dir {work} {kind...}"
-        )
-        .quiet()
-        .run()?;
-        Ok(work.join(&target).join(profile).join(file))
-    };
-
-    let archive = build("omp-abi", "dist", &["--crate-type", "staticlib"], "libomp_abi.a")?;
-    replace(shell, &prefix.join("lib/libomp.so"), |new| link::runtime(shell, &linker, options.arch(), &archive, new))?;
-    for name in LIBRARY_NAMES {
-        replace(shell, &prefix.join("lib").join(name), |new| Ok(std::os::unix::fs::symlink("libomp.so", new)?))?;
-    }
-    let (runtime, front) = (prefix.join("lib/libomp.so"), prefix.join("lib").join(GNU_FRONT));
-    replace(shell, &front, |new| link::front(shell, &linker, &runtime, new))?;
-    let archive = build("ferromp-audit", "dist", &["--crate-type", "staticlib"], "libferromp_audit.a")?;
-    let auditor = |platform: &str| prefix.join("lib").join(AUDITOR.replace("$PLATFORM", platform));
-    let [own_platforms, narrow_platforms] = options.platforms();
-    for platform in own_platforms {
-        replace(shell, &auditor(platform), |new| link::auditor(shell, &linker, &archive, new))?;
-    }
-    for platform in narrow_platforms {
-        replace(shell, &auditor(platform), |new| link::idle_auditor(shell, &linker, new))?;
-    }
-    let copies = [
-        ("lib/libompd.so", build("ompd", "dist", &["--crate-type", "cdylib"], "libompd.so")?),
-        (
-            "lib/libferromp_profiler.so",
-            build("ferromp-profiler", "dist", &["--crate-type", "cdylib"], "libferromp_profiler.so")?,
-        ),
-        ("bin/ferromp", build("ferromp", "release", &[], "ferromp")?),
-        ("lib/cmake/Ferromp/FerrompConfig.cmake", "xtask/FerrompConfig.cmake".into()),
-        ("lib/cmake/Ferromp/OpenMP.cmake", "xtask/OpenMP.cmake".into()),
-        ("share/ferromp/gdb/ferromp.py", "crates/ompd/gdb/ferromp.py".into()),
-        ("share/doc/ferromp/README.md", "README.md".into()),
-        ("share/doc/ferromp/CHANGELOG.md", "CHANGELOG.md".into()),
-        ("share/doc/ferromp/LICENSE-MIT", "LICENSE-MIT".into()),
-        ("share/doc/ferromp/LICENSE-APACHE", "LICENSE-APACHE".into()),
-    ];
-    for (name, source) in copies {
-        replace(shell, &prefix.join(name), |new| Ok(shell.copy_file(source, new)?))?;
+    let (suffix, linker) = options.toolchain(shell)?;
+    let folder = |name| shell.current_dir().join(format!("target/{name}{suffix}"));
+    let build = Build { shell, options, linker, prefix: folder("dist"), work: folder("build") };
+    build.runtime()?;
+    if !options.checked {
+        build.switch()?;
+        build.tools()?;
+        build.manuals()?;
+        build.headers()?;
     }
     if options.portable {
-        // conda-forge's compiler points whatever it links at its own libraries.
-        let binaries = ["bin/ferromp", "lib/libomp.so", "lib/libompd.so", "lib/libferromp_profiler.so"]
-            .map(|name| prefix.join(name));
-        let auditors = options.platforms().concat().into_iter().map(auditor);
-        cmd!(shell, "target/toolchain/bin/patchelf --remove-rpath {binaries...} {front} {auditors...}")
+        build.remove_rpaths()?;
+    }
+    Ok(build.prefix)
+}
+
+struct Build<'a> {
+    shell: &'a Shell,
+    options: &'a Options,
+    linker: String,
+    prefix: PathBuf,
+    /// Cargo's folder.
+    work: PathBuf,
+}
+
+impl Build<'_> {
+    /// Builds a package, and gives the path of its `file`.
+    fn cargo(&self, package: &str, profile: &str, file: &str) -> Result<PathBuf> {
+        let (work, target) = (&self.work, format!("{}-unknown-linux-gnu", self.options.arch()));
+        let kind = match file.rsplit_once('.') {
+            Some((_, "a")) => Some("--crate-type=staticlib"),
+            Some((_, "so")) => Some("--crate-type=cdylib"),
+            _ => None,
+        };
+        cmd!(
+            self.shell,
+            "cargo rustc -q --locked -p {package} --profile {profile} --target {target} --target-dir {work} {kind...}"
+        )
+        .env(format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_")), &self.linker)
+        .quiet()
+        .run()?;
+        Ok(work.join(target).join(profile).join(file))
+    }
+
+    fn library(&self, name: &str) -> PathBuf {
+        self.prefix.join("lib").join(name)
+    }
+
+    fn auditor(&self, platform: &str) -> PathBuf {
+        self.library(&AUDITOR.replace("$PLATFORM", platform))
+    }
+
+    fn runtime(&self) -> Result<()> {
+        let (shell, arch) = (self.shell, self.options.arch());
+        let archive = self.cargo("omp-abi", if self.options.checked { "checked" } else { "dist" }, "libomp_abi.a")?;
+        replace(shell, &self.library(RUNTIME), |new| link::runtime(shell, &self.linker, arch, &archive, new))?;
+        for name in LIBRARY_NAMES {
+            replace(shell, &self.library(name), |new| Ok(std::os::unix::fs::symlink(RUNTIME, new)?))?;
+        }
+        Ok(())
+    }
+
+    /// What `ferromp run` gives the loader.
+    fn switch(&self) -> Result<()> {
+        let (shell, linker) = (self.shell, &self.linker);
+        replace(shell, &self.library(GNU_FRONT), |new| link::front(shell, linker, &self.library(RUNTIME), new))?;
+        let archive = self.cargo("ferromp-audit", "dist", "libferromp_audit.a")?;
+        let [own_platforms, narrow_platforms] = self.options.platforms();
+        for platform in own_platforms {
+            replace(shell, &self.auditor(platform), |new| link::auditor(shell, linker, &archive, new))?;
+        }
+        for platform in narrow_platforms {
+            replace(shell, &self.auditor(platform), |new| link::idle_auditor(shell, linker, new))?;
+        }
+        Ok(())
+    }
+
+    fn tools(&self) -> Result<()> {
+        let copies = [
+            ("lib/libompd.so", self.cargo("ompd", "dist", "libompd.so")?),
+            ("lib/libferromp_profiler.so", self.cargo("ferromp-profiler", "dist", "libferromp_profiler.so")?),
+            ("bin/ferromp", self.cargo("ferromp", "release", "ferromp")?),
+            ("lib/cmake/Ferromp/FerrompConfig.cmake", "xtask/FerrompConfig.cmake".into()),
+            ("lib/cmake/Ferromp/OpenMP.cmake", "xtask/OpenMP.cmake".into()),
+            ("share/ferromp/gdb/ferromp.py", "crates/ompd/gdb/ferromp.py".into()),
+            ("share/doc/ferromp/README.md", "README.md".into()),
+            ("share/doc/ferromp/CHANGELOG.md", "CHANGELOG.md".into()),
+            ("share/doc/ferromp/LICENSE-MIT", "LICENSE-MIT".into()),
+            ("share/doc/ferromp/LICENSE-APACHE", "LICENSE-APACHE".into()),
+        ];
+        for (name, source) in copies {
+            replace(self.shell, &self.prefix.join(name), |new| Ok(self.shell.copy_file(source, new)?))?;
+        }
+        Ok(())
+    }
+
+    fn manuals(&self) -> Result<()> {
+        let prefix = &self.prefix;
+        let command = if self.options.arch() == std::env::consts::ARCH {
+            cmd!(self.shell, "{prefix}/bin/ferromp")
+        } else {
+            cmd!(self.shell, "cargo run -q --locked -p ferromp")
+        };
+        Ok(command.arg("manuals").arg(prefix.join("share")).quiet().run()?)
+    }
+
+    fn headers(&self) -> Result<()> {
+        let texts = [
+            ("include/omp.h", headers::omp_h()),
+            ("include/omp-tools.h", headers::omp_tools_h()),
+            ("include/omp_lib.h", headers::omp_lib_h()),
+            ("include/omp_lib.f90", headers::omp_lib_f90()),
+            ("lib/pkgconfig/ferromp.pc", pkg_config("${pcfiledir}/../..")),
+        ];
+        for (name, text) in texts {
+            replace(self.shell, &self.prefix.join(name), |new| Ok(self.shell.write_file(new, text)?))?;
+        }
+        Ok(())
+    }
+
+    /// conda-forge's compiler points whatever it links at its own libraries.
+    fn remove_rpaths(&self) -> Result<()> {
+        let prefix = &self.prefix;
+        let libraries = [RUNTIME, GNU_FRONT, "libompd.so", "libferromp_profiler.so"].map(|name| self.library(name));
+        let auditors = self.options.platforms().concat().into_iter().map(|platform| self.auditor(platform));
+        let patchelf = "target/toolchain/bin/patchelf";
+        Ok(cmd!(self.shell, "{patchelf} --remove-rpath {prefix}/bin/ferromp {libraries...} {auditors...}")
             .quiet()
-            .run()?;
+            .run()?)
     }
-    let share = prefix.join("share");
-    if options.arch() == std::env::consts::ARCH {
-        cmd!(shell, "{prefix}/bin/ferromp manuals {share}").quiet().run()?;
-    } else {
-        cmd!(shell, "cargo run -q --locked -p ferromp manuals {share}").quiet().run()?;
-    }
-    let texts = [
-        ("include/omp.h", headers::omp_h()),
-        ("include/omp-tools.h", headers::omp_tools_h()),
-        ("include/omp_lib.h", headers::omp_lib_h()),
-        ("include/omp_lib.f90", headers::omp_lib_f90()),
-        ("lib/pkgconfig/ferromp.pc", pkg_config("${pcfiledir}/../..")),
-    ];
-    for (name, text) in texts {
-        replace(shell, &prefix.join(name), |new| Ok(shell.write_file(new, text)?))?;
-    }
-    Ok(prefix)
 }

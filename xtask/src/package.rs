@@ -36,6 +36,9 @@ pub fn install(shell: &Shell, built: &Path, root: &Path, prefix: &Path) -> Resul
 /// Writes the tarball and, where `dpkg-deb` is installed, the .deb into a folder beside the prefix.
 /// A portable build also gives a wheel.
 pub fn archives(shell: &Shell, built: &Path, options: &Options) -> Result<()> {
+    if options.is_checked() {
+        return Ok(());
+    }
     let folder = shell.create_dir(
         built.with_file_name(built.file_name().unwrap_or_default().to_string_lossy().replace("dist", "packages")),
     )?;

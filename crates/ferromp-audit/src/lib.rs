@@ -81,9 +81,10 @@ fn needs_libgomp_itself(object: &Object) -> bool {
 fn explain(object: &Object) {
     static HAS_EXPLAINED: AtomicBool = AtomicBool::new(false);
     // Relaxed: the loader's lock orders all calls.
-    if HAS_EXPLAINED.swap(true, Relaxed) {
+    if HAS_EXPLAINED.load(Relaxed) {
         return;
     }
+    HAS_EXPLAINED.store(true, Relaxed);
     let name = if object.path().is_empty() { prefix::program() } else { object.path() };
     for part in [b"ferromp: ", name.to_bytes(), b" has OpenACC or device code from gcc, so it stays on libgomp\n"] {
         // SAFETY: if the program has closed its standard error, the write fails and does no harm.
