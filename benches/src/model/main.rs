@@ -41,7 +41,7 @@ fn cost<const FAN: u32>(operation: Operation, size: u32) -> Path {
         for round in 1..=ROUNDS {
             if let Operation::Fork = operation {
                 let go = Go::new(round.into(), size, 2);
-                spin_until(|| number == 0 || seat.dock().go() == go).await;
+                spin_until(|| number == 0 || seat.start_node().go() == go).await;
                 seat.fork(go, &[1, 2]);
                 pause().await;
                 if number == 0 {

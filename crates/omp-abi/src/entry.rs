@@ -4,8 +4,6 @@
 //! floating-point registers and jumps to a Rust function. No entry point has floating-point parameters, so this works
 //! for any number of integer ones, variadic or not, and leaves no frame of its own.
 
-use omp_runtime::CallSite;
-
 /// The first parameter of each function behind an entry point.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -46,6 +44,8 @@ impl FramePointer {
         self.0.to_bits() as usize
     }
 }
+
+use omp_runtime::raw::CallSite;
 
 const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
 

@@ -6,6 +6,8 @@
 mod entry;
 
 mod api;
+mod caller;
+mod dependences;
 mod gomp;
 mod kmpc;
 mod tool;

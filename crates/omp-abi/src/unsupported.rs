@@ -1,6 +1,6 @@
 //! Symbols that binaries may link and that this runtime does not implement. Calling one stops the program.
 
-use omp_runtime::message;
+use omp_runtime::raw::message;
 
 macro_rules! unsupported {
     ($($what:literal { $($name:ident)* })*) => {$($(

@@ -1,31 +1,32 @@
 #![doc = include_str!("../README.md")]
 
-mod api;
-mod site;
+// The layers. Each uses only those before it; `docs/architecture.md` says what each owns.
+mod os;
+
 mod sync;
+
+mod message;
+
+mod memory;
+
+mod config;
+
+mod events;
+
 mod wait;
 
-pub mod affinity;
-pub mod debug;
-pub mod lock;
-pub mod memory;
-pub mod message;
-pub mod os;
-pub mod schedule;
-pub mod settings;
-pub mod task;
-pub mod team;
-pub mod thread;
-pub mod threadprivate;
-pub mod tool;
+mod lock;
+mod loops;
+
+mod task;
+
+mod team;
+
+mod thread;
+
+mod debug;
+
+mod api;
+pub mod raw;
 
 pub use api::*;
-pub use site::CallSite;
-
-/// Whose defaults a program expects where the standard leaves a choice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Dialect {
-    Gnu,
-    #[default]
-    Llvm,
-}

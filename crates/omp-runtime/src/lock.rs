@@ -1,10 +1,11 @@
 //! Locks and critical sections.
 
-use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::events::{self, Actor, CallSite, Wait};
+use crate::message;
+use crate::os::clock::rough_nanos;
+use crate::os::process_lock::ProcessLock;
 use crate::sync::signal::{Channels, Signal};
-use crate::thread::Thread;
-use crate::wait::{Patience, Wait, is_crowded, stand_back};
-use crate::{CallSite, Dialect, message, tool};
+use crate::wait::{Patience, Waiter, is_crowded, stand_back};
 use crossbeam_utils::CachePadded;
 use ompt::{Endpoint, MutexKind, State};
 use std::cell::Cell;
@@ -19,34 +20,77 @@ const TIGHT_LOOP_NANOS: u64 = 500;
 /// Polls with growing delays before a waiter falls back on the common way of waiting.
 const DELAYED_POLLS: u32 = 6;
 
+/// A lock has no room for its sleepers, so its address picks one of these. A release only reads it, so they may share lines.
 // SAFETY: all zeros is a signal that nobody waits for.
-static SLEEPERS: CachePadded<Signal> = unsafe { std::mem::zeroed() };
+static SLEEPERS: CachePadded<[Signal; 256]> = unsafe { std::mem::zeroed() };
+const CHANNEL: Channels = Channels(1);
+
+/// The threads that stayed behind in the parent of a fork.
+static LOST_THREADS: ProcessLock<Vec<u32>> = ProcessLock::new(Vec::new());
 
 #[inline]
-fn channel(lock: &LockWord) -> Channels {
-    Channels(1 << ((std::ptr::from_ref(lock) as u32).wrapping_mul(0x9e37_79b9) >> 27))
+fn sleepers(lock: &LockWord) -> &'static Signal {
+    &SLEEPERS[((id_of(lock) as u32).wrapping_mul(0x9e37_79b9) >> 24) as usize]
+}
+
+#[inline]
+fn id_of(lock: &LockWord) -> usize {
+    std::ptr::from_ref(lock) as usize
 }
 
 /// How long a thread keeps off a lock that it found taken. Under heavy contention the lock's line, and the data
 /// that it guards, then stay in one cache for many acquisitions.
 #[derive(Default)]
-pub(crate) struct Delay {
+pub struct Backoff {
     nanos: Cell<u64>,
     acquired_at: Cell<u64>,
     phase: Cell<u64>,
 }
 
-impl Thread {
-    #[inline(never)]
-    fn acquire_in_full(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
-        let (thread, state) = (Self::current(), tool::mutex_state(kind));
-        if tool::is_observed() {
-            tool::acquire(thread, lock, kind, hint, site, || {
-                thread.acquire_silently(lock, state, site);
+impl Backoff {
+    fn first_delay(&self, now: u64, phase: u64) -> u64 {
+        // Across a barrier the others cannot use the time for which this thread stands back.
+        let is_tight =
+            self.phase.replace(phase) == phase && now.wrapping_sub(self.acquired_at.get()) < TIGHT_LOOP_NANOS;
+        let delay = if is_tight { self.nanos.get() * 2 } else { self.nanos.get() / 4 };
+        self.nanos.set(delay.clamp(SHORTEST_DELAY_NANOS, LONGEST_DELAY_NANOS));
+        self.nanos.get()
+    }
+}
+
+/// A thread as the user of locks.
+pub struct Locker<'a, A> {
+    /// From 1.
+    pub(crate) id: u32,
+    pub(crate) backoff: &'a Backoff,
+    pub(crate) waiter: &'a Waiter,
+    pub(crate) actor: &'a A,
+}
+
+impl<A: Actor> Locker<'_, A> {
+    pub fn initialize(&self, lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+        lock.reset();
+        if events::is_observed() {
+            events::lock_initialized(self.actor, id_of(lock), kind, hint, site);
+        }
+    }
+
+    pub fn destroy(&self, lock: &LockWord, kind: MutexKind, site: CallSite) {
+        if events::is_observed() {
+            events::lock_destroyed(self.actor, id_of(lock), kind, site);
+        }
+    }
+
+    /// Takes a lock that has just been found taken, or that a tool is to hear of.
+    #[inline]
+    pub fn acquire(&self, lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+        if events::is_observed() {
+            events::acquire(self.actor, id_of(lock), kind, hint, site, || {
+                self.acquire_silently(lock, Wait::state_at(kind), site);
                 true
             });
-        } else if lock.owner().is_some() || !lock.try_acquire(thread.id) {
-            thread.contend(lock, state, site);
+        } else if lock.owner().is_some() || !lock.try_acquire(self.id) {
+            self.contend(lock, Wait::state_at(kind), site);
         }
     }
 
@@ -59,13 +103,7 @@ impl Thread {
 
     #[inline(never)]
     fn contend(&self, lock: &LockWord, state: State, site: CallSite) {
-        let Delay { nanos, acquired_at, phase } = &self.lock_delay;
-        // Across a barrier the others cannot use the time for which this thread stands back.
-        let is_tight = phase.replace(self.member().phase.get()) == phase.get()
-            && rough_nanos_since(acquired_at.get()) < TIGHT_LOOP_NANOS;
-        let mut delay =
-            if is_tight { nanos.get() * 2 } else { nanos.get() / 4 }.clamp(SHORTEST_DELAY_NANOS, LONGEST_DELAY_NANOS);
-        nanos.set(delay);
+        let mut delay = self.backoff.first_delay(rough_nanos(), self.waiter.member.get().phase.get());
         let polls = if is_crowded() { DELAYED_POLLS / 2 } else { DELAYED_POLLS };
         let is_acquired = (0..polls).any(|_| {
             stand_back(delay);
@@ -73,82 +111,91 @@ impl Thread {
             lock.poll(self.id, false)
         });
         if !is_acquired {
-            let mut patience = Patience::new(self, &SLEEPERS, channel(lock), Wait::on(lock, state, site));
-            while !(lock.poll(self.id, patience.has_lasted()) || patience.is_drowsy() && self.inherit(lock, state)) {
+            let mut patience = Patience::new(self.waiter, sleepers(lock), CHANNEL, Wait::on(lock, state, site));
+            while !(lock.poll(self.id, patience.has_lasted()) || patience.is_last_look() && self.inherit(lock, state)) {
                 patience.pause();
             }
         }
-        acquired_at.set(rough_nanos());
+        self.backoff.acquired_at.set(rough_nanos());
     }
 
     /// Takes over a critical section from a thread that stayed behind in the parent of a fork.
     #[cold]
     fn inherit(&self, lock: &LockWord, state: State) -> bool {
-        // Relaxed: set while the child had one thread.
-        let is_lost = |owner| Thread::all().any(|thread| thread.id == owner && thread.is_lost.load(Relaxed));
+        let is_lost = |owner| LOST_THREADS.lock().contains(&owner);
         state != State::WaitLock && lock.owner().is_some_and(|owner| is_lost(owner) && lock.replace(owner, self.id))
     }
 
     #[inline]
     pub fn try_acquire(&self, lock: &LockWord, site: CallSite) -> bool {
-        let attempt = || lock.poll(self.id, true);
-        if tool::is_observed() { tool::acquire(self, lock, MutexKind::TestLock, 0, site, attempt) } else { attempt() }
+        self.attempt(lock, MutexKind::TestLock, site, || lock.poll(self.id, true))
     }
 
-    /// Locks, or with `wait` false tries to. Gives the new depth, or 0 on failure.
     #[inline]
-    pub fn acquire_nested(&self, lock: &NestLock, wait: bool, dialect: Dialect, site: CallSite) -> u32 {
-        // For gcc a task owns the lock, as the standard says; for clang a thread does.
-        let task = if dialect == Dialect::Gnu { self.task().depth.get() << DEPTH_BITS } else { 0 };
-        // Relaxed throughout: only the owner uses `holds`.
-        let held = lock.holds.load(Relaxed);
-        let is_owner = lock.word.owner() == Some(self.id) && held & !MAX_DEPTH == task;
-        let attempt = || {
-            !is_owner
-                && if wait {
-                    self.acquire_silently(&lock.word, State::WaitLock, site);
-                    true
-                } else {
-                    lock.word.poll(self.id, true)
-                }
-        };
-        let kind = if wait { MutexKind::NestLock } else { MutexKind::TestNestLock };
-        let is_first =
-            if tool::is_observed() { tool::acquire(self, &lock.word, kind, 0, site, attempt) } else { attempt() };
-        if is_first {
-            lock.holds.store(task + 1, Relaxed);
-            1
-        } else if is_owner {
-            if held & MAX_DEPTH == MAX_DEPTH {
-                message::fatal(format_args!("a nestable lock is set more than {MAX_DEPTH} times over"));
-            }
-            lock.holds.store(held + 1, Relaxed);
-            tool::nest_lock(&lock.word, Endpoint::Begin, site);
-            (held & MAX_DEPTH) + 1
-        } else {
-            0
+    fn attempt(&self, lock: &LockWord, kind: MutexKind, site: CallSite, attempt: impl FnOnce() -> bool) -> bool {
+        if events::is_observed() { events::acquire(self.actor, id_of(lock), kind, 0, site, attempt) } else { attempt() }
+    }
+
+    #[inline]
+    pub fn release(&self, lock: &LockWord, kind: MutexKind, site: CallSite) {
+        release_silently(lock);
+        if events::is_observed() {
+            events::released(self.actor, id_of(lock), kind, site);
         }
     }
-}
 
-#[inline(always)]
-pub fn acquire(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
-    if !Thread::peek().is_some_and(|thread| !tool::is_observed() && lock.try_acquire(thread.id)) {
-        Thread::acquire_in_full(lock, kind, hint, site);
+    /// Locks, or with `wait` false tries to. `task` tells the owner from this thread's other tasks. Gives how often the
+    /// lock is now set, or 0 on failure.
+    #[inline]
+    pub(crate) fn acquire_nested(&self, lock: &NestLock, wait: bool, task: u32, site: CallSite) -> u32 {
+        // Relaxed throughout: only the owner uses `holds`.
+        let (held, task) = (lock.holds.load(Relaxed), task << DEPTH_BITS);
+        let is_owner = lock.word.owner() == Some(self.id) && held & !MAX_DEPTH == task;
+        let kind = if wait { MutexKind::NestLock } else { MutexKind::TestNestLock };
+        let is_first = self.attempt(&lock.word, kind, site, || {
+            if wait && !is_owner {
+                self.acquire_silently(&lock.word, State::WaitLock, site);
+            }
+            !is_owner && (wait || lock.word.poll(self.id, true))
+        });
+        if is_first {
+            lock.holds.store(task + 1, Relaxed);
+            return 1;
+        }
+        if !is_owner {
+            return 0;
+        }
+        if held & MAX_DEPTH == MAX_DEPTH {
+            message::fatal(format_args!("a nestable lock is set more than {MAX_DEPTH} times over"));
+        }
+        lock.holds.store(held + 1, Relaxed);
+        if events::is_observed() {
+            events::nest_lock(self.actor, id_of(&lock.word), Endpoint::Begin, site);
+        }
+        (held & MAX_DEPTH) + 1
+    }
+
+    #[inline]
+    pub fn release_nested(&self, lock: &NestLock, site: CallSite) {
+        // Relaxed: only the owner uses `holds`.
+        let held = lock.holds.load(Relaxed).wrapping_sub(1);
+        lock.holds.store(held, Relaxed);
+        if held & MAX_DEPTH == 0 {
+            self.release(&lock.word, MutexKind::NestLock, site);
+        } else if events::is_observed() {
+            events::nest_lock(self.actor, id_of(&lock.word), Endpoint::End, site);
+        }
     }
 }
 
 #[inline]
 pub(crate) fn release_silently(lock: &LockWord) {
-    lock.release(&SLEEPERS, channel(lock));
+    lock.release(sleepers(lock), CHANNEL);
 }
 
-#[inline]
-pub fn release(lock: &LockWord, kind: MutexKind, site: CallSite) {
-    release_silently(lock);
-    if tool::is_observed() {
-        tool::released(lock, kind, site);
-    }
+/// In the child of a fork: the thread with this id will never leave its critical sections.
+pub(crate) fn note_lost_thread(id: u32) {
+    LOST_THREADS.lock().push(id);
 }
 
 const DEPTH_BITS: u32 = 22;
@@ -159,34 +206,18 @@ const MAX_DEPTH: u32 = (1 << DEPTH_BITS) - 1;
 #[repr(C)]
 pub struct NestLock {
     pub word: LockWord,
-    /// How often it is set, and above that the owning task's depth, which tells it from the thread's other tasks.
+    /// How often it is set, and above that which of its thread's tasks owns it.
     holds: AtomicU32,
 }
 
-impl NestLock {
-    #[inline]
-    pub fn release(&self, site: CallSite) {
-        // Relaxed: only the owner uses `holds`.
-        let held = self.holds.load(Relaxed).wrapping_sub(1);
-        self.holds.store(held, Relaxed);
-        if held & MAX_DEPTH == 0 {
-            release(&self.word, MutexKind::NestLock, site);
-        } else {
-            tool::nest_lock(&self.word, Endpoint::End, site);
-        }
-    }
-}
-
-/// The lock of `atomic` constructs that the processor has no instruction for.
-pub fn atomic_lock() -> &'static LockWord {
-    // SAFETY: all zeros is a free lock.
-    static LOCK: CachePadded<LockWord> = unsafe { std::mem::zeroed() };
-    &LOCK
-}
-
-/// The lock of unnamed critical sections, for compilers that leave it to the runtime.
-pub fn critical_lock() -> &'static LockWord {
-    // SAFETY: all zeros is a free lock.
-    static LOCK: CachePadded<LockWord> = unsafe { std::mem::zeroed() };
-    &LOCK
+#[test]
+fn the_delay_grows_in_a_tight_loop_and_not_across_a_barrier() {
+    let backoff = Backoff::default();
+    let contend = |now, phase| {
+        let delay = backoff.first_delay(now, phase);
+        backoff.acquired_at.set(now);
+        delay
+    };
+    assert_eq!([contend(0, 1), contend(100, 1), contend(200, 1), contend(300, 1)], [60, 120, 240, 480]);
+    assert_eq!([contend(400, 2), contend(9_000, 2)], [120, 60]);
 }

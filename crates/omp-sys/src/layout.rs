@@ -9,7 +9,7 @@ pub const LAYOUT_SYMBOL: &CStr = c"ferromp_debug_layout";
 pub const ROOT_SYMBOL: &CStr = c"ferromp_debug_root";
 
 /// Changes whenever [`Field`] or the meaning of a field does.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Where a field lies in its record, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +28,8 @@ pub struct Layout {
     pub fields: [Extent; Field::COUNT],
 }
 
-/// A field of the root, a thread, a team, a member of a team, or a task.
+/// A field of the root, a thread, a team, a member of a team, or a task. The root holds only pointers: for its fields
+/// the offset is that of the pointer, and the size that of the variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     /// The newest thread record.

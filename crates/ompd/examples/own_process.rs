@@ -8,7 +8,7 @@ struct OwnProcess(File);
 
 impl ompd::Memory for OwnProcess {
     fn symbol(&self, name: &CStr) -> Option<u64> {
-        let addresses = [&raw const omp_runtime::debug::LAYOUT as u64, &raw const omp_runtime::debug::ROOT as u64];
+        let addresses = [&raw const omp_runtime::raw::LAYOUT as u64, &raw const omp_runtime::raw::ROOT as u64];
         [c"ferromp_debug_layout", c"ferromp_debug_root"]
             .iter()
             .position(|known| *known == name)

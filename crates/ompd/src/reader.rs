@@ -111,13 +111,15 @@ impl<M: Memory> Runtime<M> {
     }
 
     pub(crate) fn setting(&self, field: Field) -> Result<u64> {
-        self.field(self.root, field)
+        let Extent { offset, size } = self.fields[field as usize];
+        let width = self.fields[Field::RootThreads as usize].size;
+        integer(&self.memory, integer(&self.memory, self.root.wrapping_add(offset.into()), width)?, size)
     }
 
     /// The C string that a field of the root points at; empty for null.
     pub(crate) fn text(&self, field: Field) -> Result<String> {
         let (mut text, mut chunk) = (Vec::new(), [0; 32]);
-        let Some(start) = optional(self.link(self.root, field))? else { return Ok(String::new()) };
+        let start @ 1.. = self.setting(field)? else { return Ok(String::new()) };
         while !text.last_chunk::<32>().map_or(&text[..], |last| last).contains(&0) {
             // A chunk ends on a multiple of its size, so it reaches into no page that the string does not.
             let address = start.wrapping_add(text.len() as u64);
@@ -132,7 +134,8 @@ impl<M: Memory> Runtime<M> {
 
     /// The threads that have used OpenMP and are alive, oldest record first.
     pub fn threads(&self) -> Result<Vec<Thread>> {
-        let records = chain(self.link(self.root, Field::RootThreads), |record| self.link(record, Field::ThreadNext))?;
+        let newest = Some(self.setting(Field::RootThreads)?).filter(|&address| address != 0).ok_or(Error::Unavailable);
+        let records = chain(newest, |record| self.link(record, Field::ThreadNext))?;
         let alive =
             |&record: &u64| optional(self.link(record, Field::ThreadKernelId).map(|_| Thread(record))).transpose();
         records.iter().rev().filter_map(alive).collect()

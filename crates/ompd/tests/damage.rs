@@ -19,9 +19,9 @@ impl Memory for &Image {
     fn symbol(&self, name: &CStr) -> Option<u64> {
         let is_root = name == omp_sys::layout::ROOT_SYMBOL;
         Some(if is_root {
-            &raw const omp_runtime::debug::ROOT as u64
+            &raw const omp_runtime::raw::ROOT as u64
         } else {
-            &raw const omp_runtime::debug::LAYOUT as u64
+            &raw const omp_runtime::raw::LAYOUT as u64
         })
     }
 

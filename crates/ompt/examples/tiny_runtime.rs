@@ -1,8 +1,11 @@
 //! A fork-join runtime on `std::thread` that has nothing to do with Ferromp, with OMPT support.
 
-use ompt::{Callback, Data, Endpoint, Frame, ParallelFlags, SetResult, State, TaskFlags, TaskInfo, ThreadKind, emit};
+use ompt::{Callback, Data, Endpoint, Frame, ParallelFlags, SetResult, State, TaskFlags, TaskInfo, ThreadKind};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+// SAFETY: `run_thread` and `parallel` report what they do, with records that last from the first event to the last.
+const EMIT: ompt::Emitter = unsafe { ompt::Emitter::new() };
 
 struct Region {
     data: Data,
@@ -35,29 +38,30 @@ fn run_thread(kind: ThreadKind, region: &Region, number: u32, body: impl FnOnce(
     let flags = if kind == ThreadKind::Initial { TaskFlags::INITIAL } else { TaskFlags::IMPLICIT };
     let task = Task { data: Data::new(0), frame: Frame::default(), flags, region, number };
     TASK.set(std::ptr::from_ref(&task).cast());
-    THREAD.with(|thread| emit::thread_begin(kind, thread));
-    emit::implicit_task(Endpoint::Begin, Some(&region.data), &task.data, region.size, number, flags);
+    THREAD.with(|thread| EMIT.thread_begin(kind, thread));
+    EMIT.implicit_task(Endpoint::Begin, Some(&region.data), &task.data, region.size, number, flags);
     body(&task);
-    emit::implicit_task(Endpoint::End, None, &task.data, 0, number, flags);
-    THREAD.with(emit::thread_end);
+    EMIT.implicit_task(Endpoint::End, None, &task.data, 0, number, flags);
+    THREAD.with(|thread| EMIT.thread_end(thread));
     TASK.set(std::ptr::null());
 }
 
 fn parallel(parent: &Task, size: u32, body: impl Fn(u32) + Sync) {
     let (region, body) = (&Region { data: Data::new(0), size }, &body);
     let flags = ParallelFlags::TEAM | ParallelFlags::INVOKER_RUNTIME;
-    emit::parallel_begin(&parent.data, &parent.frame, &region.data, size, flags, 0);
+    EMIT.parallel_begin(&parent.data, &parent.frame, &region.data, size, flags, 0);
     std::thread::scope(|scope| {
         for number in 0..size {
             scope.spawn(move || run_thread(ThreadKind::Worker, region, number, |_| body(number)));
         }
     });
-    emit::parallel_end(&region.data, &parent.data, flags, 0);
+    EMIT.parallel_end(&region.data, &parent.data, flags, 0);
 }
 
 struct Tiny;
 
-impl ompt::Runtime for Tiny {
+// SAFETY: the answers point at the records of the thread's current task, which are those of its events.
+unsafe impl ompt::Runtime for Tiny {
     fn support(event: Callback) -> SetResult {
         use Callback::*;
         let reported = [ThreadBegin, ThreadEnd, ParallelBegin, ParallelEnd, ImplicitTask];
@@ -94,17 +98,20 @@ impl ompt::Runtime for Tiny {
     }
 
     fn finalize_tool() {
-        ompt::finalize(|| ());
+        // SAFETY: a tool may ask for this only while no other thread uses the runtime.
+        unsafe { ompt::finalize(|| ()) };
     }
 }
 
 fn main() {
     let search = ompt::Search { runtime: c"tiny 1.0", warn: &|message| eprintln!("{message}") };
-    let attached = search.run().is_some_and(ompt::Tool::initialize::<Tiny>);
+    // SAFETY: this is the process's one search.
+    let attached = unsafe { search.run() }.is_some_and(ompt::Tool::initialize::<Tiny>);
     let sum = AtomicU32::new(0);
     run_thread(ThreadKind::Initial, &Region { data: Data::new(0), size: 1 }, 1, |task| {
         parallel(task, 4, |number| _ = sum.fetch_add(number, Relaxed));
     });
-    ompt::finalize(|| ());
+    // SAFETY: all other threads have ended.
+    unsafe { ompt::finalize(|| ()) };
     println!("sum {}, tool attached: {attached}", sum.into_inner());
 }

@@ -1,6 +1,4 @@
-//! The callback table, and one typed function for each host event.
-//!
-//! Each function does nothing unless the tool has registered for its event. `code` is the user's return address.
+//! The callback table, and one typed method for each host event.
 
 use omp_sys::ompt::*;
 use std::ffi::{c_int, c_void};
@@ -26,23 +24,44 @@ pub(crate) fn clear() {
     TABLE.iter().for_each(|slot| slot.store(ptr::null_mut(), Release));
 }
 
-/// Whether the tool listens to `event`, for events whose arguments take work to gather.
-#[inline]
-pub fn wanted(event: Callback) -> bool {
-    !registered(event).is_null()
+/// The right to report events to the process's tool. A runtime makes one and keeps it to itself.
+///
+/// Each method does nothing unless the tool has registered for its event. `code` is the user's return address.
+///
+/// ```compile_fail,E0133
+/// ompt::Emitter::new().thread_end(&ompt::Data::new(1));
+/// ```
+#[derive(Clone, Copy)]
+pub struct Emitter(());
+
+impl Emitter {
+    /// # Safety
+    /// Tools keep pointers in a [`Data`], and follow those and the addresses that they are given. So the events
+    /// reported through the result must be true, and come in the order that the standard gives. Each `Data` and
+    /// [`Frame`] stays in place while its thread, region or task lasts. A `Data` starts as zero, and only the tool
+    /// changes it.
+    pub const unsafe fn new() -> Self {
+        Self(())
+    }
+
+    /// Whether the tool listens to `event`, for events whose arguments take work to gather.
+    #[inline]
+    pub fn wanted(self, event: Callback) -> bool {
+        !registered(event).is_null()
+    }
 }
 
 macro_rules! events {
-    ($($(#[$meta:meta])* $Event:ident: $visibility:vis fn $name:ident($($argument:ident: $Type:ty),*) $(-> $Result:ty)?;)*) => {$(
+    ($($(#[$meta:meta])* $Event:ident: $visibility:vis fn $name:ident($($argument:ident: $Type:ty),*) $(-> $Result:ty)?;)*) => { impl Emitter {$(
         $(#[$meta])*
         #[inline]
         #[allow(unused_parens, reason = "the result type is optional")]
-        $visibility fn $name($($argument: $Type),*) -> Option<($($Result)?)> {
+        $visibility fn $name(self, $($argument: $Type),*) -> Option<($($Result)?)> {
             type Function = Option<unsafe extern "C" fn($($Type),*) $(-> $Result)?>;
-            // SAFETY: `register` takes only null or a function of this event's type.
+            // SAFETY: `register` takes only null or a function of this event's type, and `new` covers the arguments.
             unsafe { mem::transmute::<*mut c_void, Function>(registered(Callback::$Event)).map(|call| call($($argument),*)) }
         }
-    )*};
+    )*} };
 }
 
 events! {
@@ -78,20 +97,22 @@ events! {
     Error: fn raw_error(severity: Severity, message: *const u8, length: usize, code: usize);
 }
 
-pub fn dependences(task: &Data, list: &[Dependence]) {
-    raw_dependences(task, list.as_ptr(), list.len() as c_int);
-}
+impl Emitter {
+    pub fn dependences(self, task: &Data, list: &[Dependence]) {
+        self.raw_dependences(task, list.as_ptr(), list.len() as c_int);
+    }
 
-pub fn dispatch_chunk(parallel: &Data, task: &Data, kind: Dispatch, chunk: DispatchChunk) {
-    raw_dispatch(parallel, task, kind, ptr::from_ref(&chunk) as usize);
-}
+    pub fn dispatch_chunk(self, parallel: &Data, task: &Data, kind: Dispatch, chunk: DispatchChunk) {
+        self.raw_dispatch(parallel, task, kind, ptr::from_ref(&chunk) as usize);
+    }
 
-pub fn dispatch_section(parallel: &Data, task: &Data, code: usize) {
-    raw_dispatch(parallel, task, Dispatch::Section, code);
-}
+    pub fn dispatch_section(self, parallel: &Data, task: &Data, code: usize) {
+        self.raw_dispatch(parallel, task, Dispatch::Section, code);
+    }
 
-pub fn error(severity: Severity, message: &[u8], code: usize) {
-    // Tools print the message as a C string although they are given its length.
-    let terminated = [message, &[0]].concat();
-    raw_error(severity, terminated.as_ptr(), message.len(), code);
+    pub fn error(self, severity: Severity, message: &[u8], code: usize) {
+        // Tools print the message as a C string although they are given its length.
+        let terminated = [message, &[0]].concat();
+        self.raw_error(severity, terminated.as_ptr(), message.len(), code);
+    }
 }

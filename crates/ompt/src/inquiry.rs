@@ -21,7 +21,11 @@ pub struct TaskInfo {
 ///
 /// A tool may ask from a signal handler and from threads that the runtime has never seen, so no method but
 /// `finalize_tool` may lock or allocate. The provided methods suit a runtime without places or devices.
-pub trait Runtime {
+///
+/// # Safety
+/// The tool follows the pointers in the answers. Each stays valid while the thread, region or task that it describes
+/// lasts, and points at the record that events give for the same.
+pub unsafe trait Runtime {
     /// The names of the runtime's kinds of lock. Events number them from 1.
     const MUTEX_IMPLEMENTATIONS: &'static [&'static CStr] = &[];
 

@@ -1,11 +1,12 @@
 #![doc = include_str!("../README.md")]
 
-pub mod emit;
+mod emit;
 mod inquiry;
 mod search;
 mod tool;
 mod unique_id;
 
+pub use emit::Emitter;
 pub use inquiry::{Runtime, TaskInfo};
 pub use omp_sys::ompt::*;
 pub use search::Search;

@@ -23,7 +23,10 @@ fn setting(name: &str) -> String {
 
 impl Search<'_> {
     /// Asks the process, then each listed library, and gives the first tool that wants to attach.
-    pub fn run(&self) -> Option<Tool> {
+    ///
+    /// # Safety
+    /// This loads and runs the code that the environment names. A process searches at most once: tools expect one call.
+    pub unsafe fn run(&self) -> Option<Tool> {
         let switch = setting("OMP_TOOL");
         let mut log = self.open_log();
         let mut note = |line: std::fmt::Arguments| _ = log.as_mut().map(|log| writeln!(log, "tool search: {line}"));

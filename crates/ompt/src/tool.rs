@@ -38,7 +38,10 @@ pub fn is_active() -> bool {
 }
 
 /// Delivers the runtime's last events, silences all callbacks and runs the finalizer. Only the first call does so.
-pub fn finalize(last_events: impl FnOnce()) {
+///
+/// # Safety
+/// The finalizer frees what the callbacks use, so no thread is in a callback once `last_events` has returned.
+pub unsafe fn finalize(last_events: impl FnOnce()) {
     // AcqRel: pairs with `initialize`, and picks one caller.
     let tool = ACTIVE.swap(ptr::null_mut(), AcqRel);
     if tool.is_null() {

@@ -2,21 +2,20 @@
 
 use super::queries::queries;
 use super::{Call, IntsOut};
+use crate::caller;
 use crate::entry::text;
-use omp_runtime::affinity::{format_setting, set_format_setting};
-use omp_runtime::os::cpus::CpuSet;
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::{CpuSet, process};
 use std::ffi::c_char;
 
 queries! {
-    omp_get_proc_bind = |thread| thread.task().icvs().bind();
+    omp_get_proc_bind = |thread| thread.tasks().icvs().bind();
     omp_get_num_places = |thread| thread.settings().places.len();
     omp_get_place_num = |thread| thread.place().map_or(-1, i64::from);
     omp_get_partition_num_places = |thread| thread.partition().len();
 }
 
 fn place(number: i32) -> Option<&'static CpuSet> {
-    Thread::current().settings().places.get(number as usize)
+    caller::thread().settings().places.get(number as usize)
 }
 
 pub fn omp_get_place_num_procs(_: Call, number: i32) -> i32 {
@@ -30,18 +29,18 @@ pub unsafe fn omp_get_place_proc_ids(_: Call, number: i32, ids: IntsOut) {
 
 pub unsafe fn omp_get_partition_place_nums(_: Call, places: IntsOut) {
     // SAFETY: the API's contract.
-    unsafe { places.fill(Thread::current().partition()) }
+    unsafe { places.fill(caller::thread().partition()) }
 }
 
 pub(super) fn set_format(format: &[u8]) {
     // Starting the runtime later would overwrite it.
-    Thread::current();
-    set_format_setting(format);
+    caller::thread();
+    process::set_affinity_format(format);
 }
 
 pub(super) fn format(call: Call) -> Vec<u8> {
-    Thread::current();
-    format_setting(call.dialect)
+    caller::thread();
+    process::affinity_format(call.dialect)
 }
 
 /// Writes as much of `text` as fits, as a C string, and gives its whole length.
@@ -69,10 +68,10 @@ pub unsafe fn omp_get_affinity_format(call: Call, buffer: *mut u8, size: usize) 
 
 pub unsafe fn omp_display_affinity(call: Call, format: *const c_char) {
     // SAFETY: the API's contract.
-    Thread::current().display_affinity(unsafe { text(format) }, call.dialect);
+    caller::thread().display_affinity(unsafe { text(format) }, call.dialect);
 }
 
 pub unsafe fn omp_capture_affinity(call: Call, buffer: *mut u8, size: usize, format: *const c_char) -> usize {
     // SAFETY: the API's contract.
-    unsafe { give(&Thread::current().capture_affinity(text(format), call.dialect), buffer, size) }
+    unsafe { give(&caller::thread().capture_affinity(text(format), call.dialect), buffer, size) }
 }

@@ -3,12 +3,11 @@
 use super::Call;
 use super::offload::pass_on;
 use super::queries::queries;
+use crate::caller;
+use crate::dependences::{gnu_object, llvm_object};
 use crate::entry::{items, text};
-use crate::{gomp, kmpc};
-use omp_runtime::Dialect;
-use omp_runtime::task::Flags;
-use omp_runtime::thread::Thread;
-use omp_sys::omp::{INVALID_DEVICE, InteropProperty, InteropResult};
+use omp_runtime::raw::{Dialect, Flags};
+use omp_sys::omp::{InteropProperty, InteropResult};
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
@@ -17,12 +16,12 @@ const DEFAULT_DEVICE: i32 = -5;
 const HOST_UID: &CStr = c"OMP_INITIAL_DEVICE";
 
 pub(super) fn is_host(call: Call, device: i32) -> bool {
-    let device = if device == DEFAULT_DEVICE { Thread::current().task().icvs().default_device } else { device };
+    let device = if device == DEFAULT_DEVICE { caller::thread().tasks().icvs().default_device } else { device };
     device == INITIAL_DEVICE || device == omp_get_initial_device(call)
 }
 
 queries! {
-    omp_get_default_device = |thread| thread.task().icvs().default_device;
+    omp_get_default_device = |thread| thread.tasks().icvs().default_device;
     omp_is_initial_device = |_| true;
 }
 
@@ -42,12 +41,12 @@ pub fn omp_get_device_num(call: Call) -> i32 {
 
 pub fn omp_set_default_device(_: Call, device: i32) {
     if device != DEFAULT_DEVICE {
-        Thread::current().task().update_icvs(|icvs| icvs.default_device = device);
+        caller::thread().tasks().update_icvs(|icvs| icvs.default_device = device);
     }
 }
 
 pub(super) fn device_from_uid(call: Call, uid: &[u8]) -> i32 {
-    let invalid = if call.dialect == Dialect::Gnu { INVALID_DEVICE } else { -2 };
+    let invalid = call.dialect.conventions().invalid_device;
     if uid == HOST_UID.to_bytes() { omp_get_initial_device(call) } else { invalid }
 }
 
@@ -121,16 +120,18 @@ unsafe fn transfer(call: Call, devices: [i32; 2], after: After, work: impl FnOnc
         work();
         return 0;
     };
-    let thread = Thread::current();
+    let thread = caller::thread();
     // SAFETY: the API's contract, with the `omp_depend_t` of the caller's compiler.
     unsafe {
         let dependences: Vec<_> = match call.dialect {
-            Dialect::Gnu => items(objects.cast(), count).iter().map(gomp::depend_object).collect(),
-            Dialect::Llvm => {
-                items(objects.cast(), count).iter().flat_map(|&object| kmpc::depend_object(object)).collect()
-            }
+            Dialect::Gnu => items(objects.cast(), count).iter().map(gnu_object).collect(),
+            Dialect::Llvm => items(objects.cast(), count).iter().flat_map(|&object| llvm_object(object)).collect(),
         };
-        thread.start_task_after(thread.new_closure_task(work, Flags::TARGET), &dependences, call.site.into());
+        thread.tasks().start_after(
+            thread.tasks().new_closure_task(work, Flags::TARGET),
+            &dependences,
+            call.site.into(),
+        );
     }
     0
 }

@@ -3,9 +3,9 @@
 
 use super::kinds::*;
 use super::{Call, affinity, devices, queries, routines, vendor};
+use crate::caller;
 use crate::entry::{Site, items, text};
-use omp_runtime::Dialect;
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::Dialect;
 use std::ffi::c_char;
 
 macro_rules! export_in_both_dialects {
@@ -67,7 +67,7 @@ unsafe extern "C" fn get_format<const GNU: bool>(site: Site, buffer: *mut u8, si
 
 unsafe extern "C" fn display<const GNU: bool>(site: Site, format: *const u8, length: usize) {
     // SAFETY: the API's contract.
-    Thread::current().display_affinity(unsafe { items(format, length) }, call::<GNU>(site).dialect);
+    caller::thread().display_affinity(unsafe { items(format, length) }, call::<GNU>(site).dialect);
 }
 
 unsafe extern "C" fn capture<const GNU: bool>(
@@ -78,7 +78,7 @@ unsafe extern "C" fn capture<const GNU: bool>(
     length: usize,
 ) -> i32 {
     // SAFETY: the API's contract.
-    unsafe { pad(&Thread::current().capture_affinity(items(format, length), call::<GNU>(site).dialect), buffer, size) }
+    unsafe { pad(&caller::thread().capture_affinity(items(format, length), call::<GNU>(site).dialect), buffer, size) }
 }
 
 unsafe extern "C" fn set_defaults<const GNU: bool>(_: Site, settings: *const u8, length: usize) {

@@ -1,7 +1,6 @@
 //! The kinds of parameter in the table of routines, and how each arrives from C and from Fortran.
 
-use omp_runtime::lock::{LockWord, NestLock};
-use omp_runtime::os::cpus::CpuSet;
+use omp_runtime::raw::{CpuSet, LockWord, NestLock};
 use omp_sys::omp::AllocatorTrait;
 use std::ffi::c_char;
 

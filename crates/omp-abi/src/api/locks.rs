@@ -1,14 +1,12 @@
 //! Lock routines.
 
 use super::Call;
-use omp_runtime::lock::{self, LockWord, NestLock};
-use omp_runtime::thread::Thread;
-use omp_runtime::tool;
+use crate::caller;
+use omp_runtime::raw::{LockWord, NestLock};
 use omp_sys::ompt::MutexKind;
 
 fn initialize(call: Call, lock: &LockWord, kind: MutexKind, hint: u32) {
-    lock.reset();
-    tool::lock_initialized(Thread::current(), lock, kind, hint, call.site.into());
+    caller::thread().locks().initialize(lock, kind, hint, call.site.into());
 }
 
 pub fn omp_init_lock(call: Call, lock: &LockWord) {
@@ -21,21 +19,21 @@ pub fn omp_init_lock_with_hint(call: Call, lock: &LockWord, hint: u32) {
 }
 
 pub fn omp_destroy_lock(call: Call, lock: &LockWord) {
-    tool::lock_destroyed(lock, MutexKind::Lock, call.site.into());
+    caller::thread().locks().destroy(lock, MutexKind::Lock, call.site.into());
 }
 
 #[inline]
 pub fn omp_set_lock(call: Call, lock: &LockWord) {
-    lock::acquire(lock, MutexKind::Lock, 0, call.site.into());
+    caller::acquire(lock, MutexKind::Lock, 0, call.site.into());
 }
 
 #[inline]
 pub fn omp_unset_lock(call: Call, lock: &LockWord) {
-    lock::release(lock, MutexKind::Lock, call.site.into());
+    caller::release(lock, MutexKind::Lock, call.site.into());
 }
 
 pub fn omp_test_lock(call: Call, lock: &LockWord) -> i32 {
-    Thread::current().try_acquire(lock, call.site.into()).into()
+    caller::thread().locks().try_acquire(lock, call.site.into()).into()
 }
 
 pub fn omp_init_nest_lock(call: Call, lock: &NestLock) {
@@ -47,17 +45,17 @@ pub fn omp_init_nest_lock_with_hint(call: Call, lock: &NestLock, hint: u32) {
 }
 
 pub fn omp_destroy_nest_lock(call: Call, lock: &NestLock) {
-    tool::lock_destroyed(lock, MutexKind::NestLock, call.site.into());
+    caller::thread().locks().destroy(&lock.word, MutexKind::NestLock, call.site.into());
 }
 
 pub fn omp_set_nest_lock(call: Call, lock: &NestLock) {
-    Thread::current().acquire_nested(lock, true, call.dialect, call.site.into());
+    caller::thread().acquire_nested(lock, true, call.dialect, call.site.into());
 }
 
 pub fn omp_unset_nest_lock(call: Call, lock: &NestLock) {
-    lock.release(call.site.into());
+    caller::thread().locks().release_nested(lock, call.site.into());
 }
 
 pub fn omp_test_nest_lock(call: Call, lock: &NestLock) -> i32 {
-    Thread::current().acquire_nested(lock, false, call.dialect, call.site.into()) as i32
+    caller::thread().acquire_nested(lock, false, call.dialect, call.site.into()) as i32
 }

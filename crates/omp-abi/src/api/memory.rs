@@ -1,9 +1,10 @@
 //! Routines for allocators and memory spaces.
 
 use super::{Call, devices, offload};
+use crate::caller;
 use crate::entry::items;
-use omp_runtime::memory::{self, Order};
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::Thread;
+use omp_runtime::raw::memory::{self, Order};
 use omp_sys::omp::{AllocatorTrait, MemorySpace, PredefinedAllocator};
 
 /// gcc's header numbers the default space 0, and LLVM's 99.
@@ -21,12 +22,13 @@ pub unsafe fn omp_destroy_allocator(_: Call, allocator: usize) {
     unsafe { memory::destroy(allocator) }
 }
 
-pub fn omp_set_default_allocator(_: Call, allocator: usize) {
-    Thread::current().set_default_allocator(allocator);
+pub unsafe fn omp_set_default_allocator(_: Call, allocator: usize) {
+    // SAFETY: the API's contract.
+    unsafe { caller::thread().set_default_allocator(allocator) }
 }
 
 pub fn omp_get_default_allocator(_: Call) -> usize {
-    Thread::current().default_allocator()
+    caller::thread().default_allocator()
 }
 
 pub unsafe fn omp_alloc(call: Call, size: usize, allocator: usize) -> *mut u8 {
@@ -39,7 +41,7 @@ pub unsafe fn omp_aligned_alloc(call: Call, alignment: usize, size: usize, alloc
         return offload::allocate(call, size, allocator);
     }
     // SAFETY: the API's contract.
-    unsafe { memory::allocate(Order { size, alignment: alignment.max(1), is_zeroed: false, allocator }) }
+    unsafe { memory::allocate::<Thread>(Order { size, alignment: alignment.max(1), is_zeroed: false, allocator }) }
 }
 
 pub unsafe fn omp_calloc(call: Call, count: usize, size: usize, allocator: usize) -> *mut u8 {
@@ -50,7 +52,7 @@ pub unsafe fn omp_calloc(call: Call, count: usize, size: usize, allocator: usize
 pub unsafe fn omp_aligned_calloc(_: Call, alignment: usize, count: usize, size: usize, allocator: usize) -> *mut u8 {
     // SAFETY: the API's contract.
     unsafe {
-        memory::allocate(Order {
+        memory::allocate::<Thread>(Order {
             size: count.saturating_mul(size),
             alignment: alignment.max(1),
             is_zeroed: true,
@@ -62,7 +64,7 @@ pub unsafe fn omp_aligned_calloc(_: Call, alignment: usize, count: usize, size: 
 /// A block remembers its allocator.
 pub unsafe fn omp_realloc(_: Call, block: *mut u8, size: usize, allocator: usize, _old_allocator: usize) -> *mut u8 {
     // SAFETY: the API's contract.
-    unsafe { memory::reallocate(block, size, allocator) }
+    unsafe { memory::reallocate::<Thread>(block, size, allocator) }
 }
 
 pub unsafe fn omp_free(call: Call, block: *mut u8, allocator: usize) {
@@ -71,7 +73,7 @@ pub unsafe fn omp_free(call: Call, block: *mut u8, allocator: usize) {
         return unsafe { offload::free(call, block, allocator) };
     }
     // SAFETY: the API's contract.
-    unsafe { memory::free(block) }
+    unsafe { memory::free::<Thread>(block) }
 }
 
 /// The space itself if the host is the only device named, or else the null handle.

@@ -14,9 +14,11 @@ mod offload;
 mod queries;
 mod vendor;
 
+pub use vendor::cancelled_construct;
+
 use crate::entry::Site;
 use kinds::*;
-use omp_runtime::Dialect;
+use omp_runtime::raw::Dialect;
 
 /// What each routine is told of its caller.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@
 //! calls on. It runs `target` regions itself, and asks us only for their tasks.
 
 use super::Call;
-use omp_runtime::Dialect;
+use omp_runtime::raw::Dialect;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicPtr;

@@ -1,22 +1,18 @@
 //! Routines for threads, teams, tasks, time and the runtime as a whole.
 
 use super::{Call, IntOut, devices};
-use omp_runtime::os::clock;
-use omp_runtime::settings::{self, Icvs, MAX_ACTIVE_LEVELS, process};
-use omp_runtime::task::{self, Flags, Glimpse};
-use omp_runtime::team::Member;
-use omp_runtime::thread::Thread;
-use omp_runtime::{Dialect, message, tool};
+use crate::caller;
+use omp_runtime::raw::{Flags, Icvs, MAX_ACTIVE_LEVELS, Member, Thread, clock, describe, fulfill, message, process};
 use omp_sys::omp::{Pause, SCHEDULE_MONOTONIC};
 
 #[inline]
 fn icvs() -> Icvs {
-    Thread::current().task().icvs()
+    caller::thread().tasks().icvs()
 }
 
 #[inline]
 fn set(change: impl FnOnce(&mut Icvs)) {
-    Thread::current().task().update_icvs(change);
+    caller::thread().tasks().update_icvs(change);
 }
 
 /// Defines routines that give an integer and change nothing of the current task.
@@ -24,7 +20,7 @@ macro_rules! queries {
     ($($name:ident $(($argument:ident))? = |$thread:pat_param| $value:expr;)*) => {$(
         #[inline(always)]
         pub fn $name(_: Call, $($argument: i32)?) -> i32 {
-            omp_runtime::task::Glimpse::ask(move |$thread| $value) as i32
+            crate::caller::ask(move |$thread| $value) as i32
         }
     )*};
 }
@@ -33,21 +29,21 @@ pub(super) use queries;
 queries! {
     omp_get_thread_num = |thread| thread.member().number();
     omp_get_num_threads = |thread| thread.member().size();
-    omp_get_max_threads = |thread| thread.task().icvs().threads;
+    omp_get_max_threads = |thread| thread.tasks().icvs().threads;
     omp_get_num_procs = |thread| thread.processors();
     omp_in_parallel = |thread| thread.team().active_level() > 0;
-    omp_get_dynamic = |thread| thread.task().icvs().dynamic;
-    omp_get_nested = |thread| u32::from(thread.task().icvs().max_active_levels) > thread.team().active_level().max(1);
+    omp_get_dynamic = |thread| thread.tasks().icvs().dynamic;
+    omp_get_nested = |thread| u32::from(thread.tasks().icvs().max_active_levels) > thread.team().active_level().max(1);
     omp_get_cancellation = |thread| thread.settings().cancellation;
-    omp_get_thread_limit = |thread| thread.task().icvs().thread_limit;
+    omp_get_thread_limit = |thread| thread.tasks().icvs().thread_limit;
     omp_get_supported_active_levels = |_| MAX_ACTIVE_LEVELS;
-    omp_get_max_active_levels = |thread| thread.task().icvs().max_active_levels;
+    omp_get_max_active_levels = |thread| thread.tasks().icvs().max_active_levels;
     omp_get_level = |thread| thread.team().level();
     omp_get_active_level = |thread| thread.team().active_level();
     omp_get_ancestor_thread_num(level) = |thread| ancestor(thread, level).map_or(-1, |member| member.number() as i32);
     omp_get_team_size(level) = |thread| ancestor(thread, level).map_or(-1, |member| member.size() as i32);
-    omp_in_final = |thread| thread.flags().contains(Flags::FINAL);
-    omp_in_explicit_task = |thread| thread.flags().contains(Flags::EXPLICIT);
+    omp_in_final = |thread| thread.tasks().flags().contains(Flags::FINAL);
+    omp_in_explicit_task = |thread| thread.tasks().flags().contains(Flags::EXPLICIT);
     omp_get_max_task_priority = |thread| thread.settings().max_task_priority;
     omp_get_num_teams = |thread| thread.team().league().1;
     omp_get_team_num = |thread| thread.team().league().0;
@@ -58,7 +54,7 @@ queries! {
 }
 
 #[inline(always)]
-fn ancestor(thread: Glimpse, level: i32) -> Option<&'static Member> {
+fn ancestor(thread: &Thread, level: i32) -> Option<&'static Member> {
     thread.member().ancestor(level as u32)
 }
 
@@ -91,7 +87,7 @@ pub fn omp_set_schedule(_: Call, code: u32, chunk: i32) {
 }
 
 pub unsafe fn omp_get_schedule(call: Call, code: *mut u32, chunk: IntOut) {
-    let schedule = Thread::current().runtime_schedule(call.dialect);
+    let schedule = caller::thread().loops().runtime_schedule(call.dialect);
     // SAFETY: the API's contract.
     unsafe {
         code.write(
@@ -104,7 +100,7 @@ pub unsafe fn omp_get_schedule(call: Call, code: *mut u32, chunk: IntOut) {
 
 pub unsafe fn omp_fulfill_event(_: Call, event: usize) {
     // SAFETY: the API's contract.
-    unsafe { task::fulfill(event) }
+    unsafe { fulfill(event) }
 }
 
 pub fn omp_set_num_teams(call: Call, count: i32) {
@@ -128,19 +124,19 @@ pub fn omp_pause_resource(call: Call, kind: i32, device: i32) -> i32 {
 }
 
 pub fn omp_pause_resource_all(call: Call, kind: i32) -> i32 {
-    let thread = Thread::current();
+    let thread = caller::thread();
     match Pause::from_raw(kind).filter(|_| thread.team().level() == 0) {
         None => return -1,
-        // libomp keeps its workers and their threadprivate variables; they are asleep within milliseconds anyway.
-        Some(Pause::Soft) if call.dialect == Dialect::Llvm => {}
-        Some(Pause::Soft | Pause::Hard) => thread.dismiss_teams(),
-        Some(Pause::StopTool) => tool::finalize(),
+        // Workers that stay are asleep within milliseconds anyway.
+        Some(Pause::Soft) if !call.dialect.conventions().does_soft_pause_end_workers => return 0,
+        Some(Pause::Soft | Pause::Hard) => thread.dismiss_workers(),
+        Some(Pause::StopTool) => thread.stop_tool(),
     }
     0
 }
 
 pub fn omp_display_env(call: Call, verbose: i32) {
-    message::to_stderr(&settings::describe(Thread::current().settings(), verbose != 0, call.dialect));
+    message::to_stderr(&describe(caller::thread().settings(), verbose != 0, call.dialect));
 }
 
 pub fn omp_get_wtime(_: Call) -> f64 {
@@ -152,5 +148,5 @@ pub fn omp_get_wtick(_: Call) -> f64 {
 }
 
 pub fn omp_control_tool(call: Call, command: i32, modifier: i32, argument: *mut u8) -> i32 {
-    tool::control(Thread::current(), command as u64, modifier as u64, argument as usize, call.site.into())
+    caller::thread().control_tool(command as u64, modifier as u64, argument as usize, call.site.into())
 }

@@ -2,24 +2,23 @@
 
 use super::Call;
 use super::queries::queries;
+use crate::caller;
 use crate::entry::text;
-use omp_runtime::message;
-use omp_runtime::os::cpus::{CpuSet, MAX_CPUS};
-use omp_runtime::settings::{Library, STACK_SIZES, process};
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::{CpuSet, Library, MAX_CPUS, STACK_SIZES, Thread, message, process};
+use omp_sys::ompt::CancelFlags;
 use std::ffi::c_char;
 
 queries! {
     kmp_get_stacksize = |_| process::stack_size().min(i32::MAX as usize);
     kmp_get_blocktime = |_| Some(process::spin_micros()).filter(|&micros| micros < u32::MAX).map_or(i32::MAX as u32, |micros| micros.div_ceil(1000));
-    kmp_get_library = |_| process::library();
-    kmp_get_num_known_threads = |_| process::managed_threads();
+    kmp_get_library = |thread| process::library(thread.settings());
+    kmp_get_num_known_threads = |_| Thread::count();
     kmp_get_affinity_max_proc = |thread| thread.settings().cpus.iter().last().map_or(0, |cpu| cpu + 1);
     kmp_set_thread_affinity_mask_initial = |thread| if thread.unbind() { 0i8 } else { -1 };
 }
 
 pub fn kmp_get_stacksize_s(_: Call) -> usize {
-    Thread::current();
+    caller::thread();
     process::stack_size()
 }
 
@@ -33,7 +32,7 @@ pub fn kmp_set_stacksize_s(call: Call, bytes: usize) {
 }
 
 pub fn kmp_set_blocktime(_: Call, milliseconds: i32) {
-    Thread::current();
+    caller::thread();
     process::set_spin_micros((milliseconds.max(0) as u32).saturating_mul(1000));
 }
 
@@ -41,7 +40,7 @@ pub fn kmp_set_library(_: Call, mode: i32) {
     if let Some(library) =
         [Library::Serial, Library::Turnaround, Library::Throughput].into_iter().find(|&it| it as i32 == mode)
     {
-        Thread::current().set_library(library);
+        caller::thread().set_library(library);
     }
 }
 
@@ -68,15 +67,25 @@ pub fn kmp_set_warnings_off(_: Call) {
     message::enable_warnings(false);
 }
 
+/// LLVM's numbers for the constructs that can be cancelled.
+pub fn cancelled_construct(kind: i32) -> CancelFlags {
+    match kind {
+        2 => CancelFlags::LOOP,
+        3 => CancelFlags::SECTIONS,
+        4 => CancelFlags::TASKGROUP,
+        _ => CancelFlags::PARALLEL,
+    }
+}
+
 pub fn kmp_get_cancellation_status(_: Call, kind: i32) -> i32 {
-    Thread::current().is_cancelled(crate::kmpc::construct(kind)).into()
+    caller::thread().sync().is_cancelled(cancelled_construct(kind)).into()
 }
 
 /// Applies settings of the form `NAME=value|NAME=value`.
 pub(super) fn set_defaults(settings: &[u8]) {
     let settings = String::from_utf8_lossy(settings);
     let pairs = settings.split(['|', '\n']).filter_map(|item| item.split_once('='));
-    Thread::current()
+    caller::thread()
         .override_settings(&pairs.map(|(name, value)| (name.trim().to_uppercase(), value.into())).collect::<Vec<_>>());
 }
 
@@ -102,7 +111,7 @@ pub unsafe fn kmp_set_affinity(_: Call, mask: &mut Mask) -> i32 {
 }
 
 pub unsafe fn kmp_get_affinity(_: Call, mask: &mut Mask) -> i32 {
-    Thread::current().place();
+    caller::thread().place();
     // SAFETY: the API's contract.
     unsafe { **mask = CpuSet::of_this_thread() };
     0

@@ -2,12 +2,9 @@
 
 use super::reductions::Descriptor;
 use super::{GNU, regions};
+use crate::caller;
 use crate::entry::{Flag, Site, Variadic, items};
-use omp_runtime::CallSite;
-use omp_runtime::schedule::{Construct, Dimension, Loop, Schedule, Space};
-use omp_runtime::task::Copies;
-use omp_runtime::team::Body;
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::{Body, CallSite, Construct, Copies, Dimension, Loop, Participant, Schedule, Space};
 use omp_sys::omp::ScheduleKind;
 use omp_sys::ompt::{CancelFlags, SyncKind};
 
@@ -98,12 +95,12 @@ type Bound<'a> = &'a mut std::mem::MaybeUninit<u64>;
 const SECTIONS: u32 = 1 << 29 | DYNAMIC;
 
 #[inline]
-fn begin(thread: &Thread, space: Space, code: u32, chunk: u64, site: CallSite) {
+fn begin(thread: &'static Participant, space: Space, code: u32, chunk: u64, site: CallSite) {
     let mut schedule = match code & 7 {
         STATIC => Schedule { chunk, ..Schedule::STATIC },
         DYNAMIC => Schedule::dynamic(chunk),
         GUIDED => Schedule::guided(chunk),
-        _ => thread.runtime_schedule(GNU),
+        _ => thread.loops().runtime_schedule(GNU),
     };
     schedule.monotonic |= code & MONOTONIC != 0;
     if schedule.kind == ScheduleKind::Auto {
@@ -114,7 +111,7 @@ fn begin(thread: &Thread, space: Space, code: u32, chunk: u64, site: CallSite) {
         _ if code & ORDERED != 0 => Construct::OrderedLoop,
         _ => Construct::Loop,
     };
-    thread.begin_loop(Loop::new(space, schedule, construct, GNU), site);
+    thread.loops().begin_loop(Loop::new(space, schedule, construct, GNU), site);
 }
 
 #[inline]
@@ -128,8 +125,8 @@ pub fn unsigned(is_rising: bool, first: u64, end: u64, step: u64) -> Space {
 }
 
 #[inline(always)]
-fn give(thread: &Thread, chunk: std::ops::Range<u64>, from: Bound, to: Bound) -> bool {
-    let (start, end) = thread.space().bounds(chunk);
+fn give(thread: &'static Participant, chunk: std::ops::Range<u64>, from: Bound, to: Bound) -> bool {
+    let (start, end) = thread.loops().space().bounds(chunk);
     from.write(start);
     to.write(end);
     true
@@ -137,7 +134,7 @@ fn give(thread: &Thread, chunk: std::ops::Range<u64>, from: Bound, to: Bound) ->
 
 /// All but the quickest case is in `fetch`, so that this needs no frame.
 extern "C" fn next(site: Site, from: Bound, to: Bound) -> bool {
-    match Thread::ready().and_then(|thread| Some((thread, thread.next_chunk_quickly()?))) {
+    match caller::ready().and_then(|thread| Some((thread, thread.loops().next_chunk_quickly()?))) {
         Some((thread, chunk)) => give(thread, chunk, from, to),
         None => fetch(site.into(), from, to),
     }
@@ -145,13 +142,13 @@ extern "C" fn next(site: Site, from: Bound, to: Bound) -> bool {
 
 #[inline(never)]
 fn fetch(site: CallSite, from: Bound, to: Bound) -> bool {
-    let thread = Thread::current();
-    thread.next_chunk(site).is_some_and(|chunk| give(thread, chunk, from, to))
+    let thread = caller::thread();
+    thread.loops().next_chunk(site).is_some_and(|chunk| give(thread, chunk, from, to))
 }
 
 #[inline(never)]
 fn begin_and_fetch(site: Site, space: Space, code: u32, chunk: u64, from: Bound, to: Bound) -> bool {
-    begin(Thread::current(), space, code, chunk, site.into());
+    begin(caller::thread(), space, code, chunk, site.into());
     fetch(site.into(), from, to)
 }
 
@@ -213,20 +210,20 @@ struct Extras<'a> {
 impl Extras<'_> {
     /// # Safety
     /// gcc's contract.
-    unsafe fn set_up(self, thread: &Thread) {
+    unsafe fn set_up(self, thread: &'static Participant) {
         // SAFETY: the caller's contract.
         unsafe { self.reductions.share(thread) };
         if let Some(scratch) = self.scratch {
-            let block = thread.share(|| Copies::new(*scratch, 64, 1));
+            let block = thread.sync().share(|| Copies::new(*scratch, 64, 1));
             *scratch = block.slot(0) as usize;
-            thread.hold(Some(block));
+            thread.sync().hold(Some(block));
         }
     }
 
     /// Without a place for the bounds, gcc divides the loop itself.
     unsafe fn start(self, site: Site, space: Space, code: u32, chunk: u64, bounds: Option<(Bound, Bound)>) -> bool {
         // SAFETY: gcc's contract.
-        unsafe { self.set_up(Thread::current()) };
+        unsafe { self.set_up(caller::thread()) };
         bounds.is_none_or(|(from, to)| begin_and_fetch(site, space, code, chunk, from, to))
     }
 }
@@ -294,7 +291,9 @@ unsafe extern "C" fn start_doacross_any(
     // SAFETY: gcc's contract.
     unsafe {
         let counts = items(counts, rank);
-        Thread::current().begin_doacross(counts.iter().map(|&count| Dimension { first: 0, step: 1, count }), false);
+        caller::thread()
+            .loops()
+            .begin_doacross(counts.iter().map(|&count| Dimension { first: 0, step: 1, count }), false);
         Extras { reductions, scratch }.start(site, Space::counting(counts[0]), code, chunk, from.zip(to))
     }
 }
@@ -320,8 +319,8 @@ unsafe extern "C" fn start_doacross_runtime(site: Site, rank: u32, counts: *cons
 pub unsafe extern "C" fn post(_: Site, variables: *const i64) {
     // SAFETY: the contract of either ABI: there is one for each loop of the nest.
     let variable = move |index| unsafe { *variables.add(index) };
-    if !Thread::ready().is_some_and(|thread| thread.post_quickly(variable(0))) {
-        Thread::current().post_iteration(variable);
+    if !caller::ready().is_some_and(|thread| thread.loops().post_quickly(variable(0))) {
+        caller::thread().loops().post_iteration(variable);
     }
 }
 
@@ -340,9 +339,9 @@ unsafe extern "C" fn wait(site: Site, a: usize, b: usize, c: usize, d: usize, e:
     ) {
         let arguments = Variadic { declared: [a, b, c, d, e, f, g, h], site };
         // SAFETY: gcc's contract: there is one for each loop of the nest.
-        Thread::current().await_iteration(|index| unsafe { arguments.get(index) } as i64, site.into());
+        caller::thread().loops().await_iteration(|index| unsafe { arguments.get(index) } as i64, site.into());
     }
-    if !Thread::ready().is_some_and(|thread| thread.is_iteration_done(a as i64)) {
+    if !caller::ready().is_some_and(|thread| thread.loops().is_iteration_done(a as i64)) {
         // SAFETY: gcc's contract.
         unsafe { in_full(site, a, b, c, d, e, f, g, h) }
     }
@@ -350,20 +349,20 @@ unsafe extern "C" fn wait(site: Site, a: usize, b: usize, c: usize, d: usize, e:
 
 #[inline]
 extern "C" fn end_nowait(site: Site) {
-    let thread = Thread::current();
-    thread.end_doacross();
-    thread.hold(None);
-    thread.end_work(site.into());
+    let thread = caller::thread();
+    thread.loops().end_doacross();
+    thread.sync().hold(None);
+    thread.loops().end_work(site.into());
 }
 
 extern "C" fn end(site: Site) -> bool {
     end_nowait(site);
-    Thread::current().barrier(SyncKind::BarrierImplicitWorkshare, site.into())
+    caller::thread().sync().barrier(SyncKind::BarrierImplicitWorkshare, site.into())
 }
 
 /// A member that got no more chunks because of a cancellation learns of it here.
 extern "C" fn end_cancellable(site: Site) -> bool {
-    Thread::current().cancellation_point(CancelFlags::LOOP, site.into());
+    caller::thread().sync().cancellation_point(CancelFlags::LOOP, site.into());
     end(site)
 }
 
@@ -373,7 +372,7 @@ extern "C" fn end_cancellable(site: Site) -> bool {
 /// Each member may call `function(data)`.
 #[inline]
 unsafe fn loop_body(site: Site, function: usize, data: usize, code: u32, [first, end, step, chunk]: [i64; 4]) -> Body {
-    unsafe fn launch(thread: &Thread, body: &Body) {
+    unsafe fn launch(thread: &'static Participant, body: &Body) {
         begin_combined(thread, body);
         // SAFETY: the contract of `loop_body`.
         unsafe { regions::launch(thread, body) }
@@ -385,7 +384,7 @@ unsafe fn loop_body(site: Site, function: usize, data: usize, code: u32, [first,
     unsafe { Body::new(launch, function, arguments) }
 }
 
-fn begin_combined(thread: &Thread, body: &Body) {
+fn begin_combined(thread: &'static Participant, body: &Body) {
     if let [_, end, first, step, chunk, code, return_address, ..] = *body.arguments().0 {
         begin(
             thread,
@@ -410,7 +409,7 @@ unsafe extern "C" fn parallel_loop<const CODE: u32>(
 ) {
     // SAFETY: gcc's contract.
     let body = unsafe { loop_body(site, function, data, CODE, [first, end, step, chunk]) };
-    Thread::current().parallel(regions::request(threads, flags), &body, site.into());
+    caller::thread().parallel(regions::request(threads, flags), &body, site.into());
 }
 
 unsafe extern "C" fn parallel_loop_runtime<const CODE: u32>(
@@ -440,13 +439,13 @@ unsafe extern "C" fn parallel_loop_start<const CODE: u32>(
 ) {
     // SAFETY: gcc's contract.
     let (thread, body) =
-        (Thread::current(), unsafe { loop_body(site, function, data, CODE, [first, end, step, chunk]) });
+        (caller::thread(), unsafe { loop_body(site, function, data, CODE, [first, end, step, chunk]) });
     thread.fork(regions::request(threads, 0), site.into()).start(&body);
     begin_combined(thread, &body);
 }
 
 extern "C" fn sections_start(site: Site, count: u32) -> u32 {
-    begin(Thread::current(), Space::counting(count.into()), SECTIONS, 1, site.into());
+    begin(caller::thread(), Space::counting(count.into()), SECTIONS, 1, site.into());
     sections_next(site)
 }
 
@@ -457,17 +456,17 @@ unsafe extern "C" fn sections_start_any(
     scratch: Option<&mut usize>,
 ) -> u32 {
     // SAFETY: gcc's contract.
-    unsafe { Extras { reductions, scratch }.set_up(Thread::current()) };
+    unsafe { Extras { reductions, scratch }.set_up(caller::thread()) };
     sections_start(site, count)
 }
 
 /// Sections count from 1, and 0 says that none is left.
 extern "C" fn sections_next(site: Site) -> u32 {
-    let thread = Thread::current();
-    let section = thread.next_chunk(site.into());
+    let thread = caller::thread();
+    let section = thread.loops().next_chunk(site.into());
     if section.is_none() {
         // A cancellation withdraws the sections that are left, and this is where a late member finds that out.
-        thread.cancellation_point(CancelFlags::SECTIONS, site.into());
+        thread.sync().cancellation_point(CancelFlags::SECTIONS, site.into());
     }
     section.map_or(0, |chunk| chunk.end as u32)
 }
@@ -485,5 +484,5 @@ unsafe extern "C" fn parallel_sections_start(site: Site, function: usize, data: 
 /// gcc calls this only for a `scope` with task reductions.
 unsafe extern "C" fn scope_start(_: Site, reductions: Descriptor) {
     // SAFETY: gcc's contract.
-    unsafe { reductions.share(Thread::current()) }
+    unsafe { reductions.share(caller::thread()) }
 }

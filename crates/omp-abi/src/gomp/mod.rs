@@ -11,8 +11,7 @@ mod target;
 mod tasks;
 
 pub(crate) use loops::post;
-pub(crate) use tasks::depend_object;
 
-use omp_runtime::Dialect;
+use omp_runtime::raw::Dialect;
 
 const GNU: Dialect = Dialect::Gnu;

@@ -1,8 +1,8 @@
 //! Task reductions. gcc initializes and combines the copies itself; the runtime allocates and finds them.
 
+use crate::caller;
 use crate::entry::{Flag, Site, items};
-use omp_runtime::task::{Copies, Glimpse, Reductions};
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::{Copies, Participant, Reductions};
 use omp_sys::ompt::SyncKind;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -74,26 +74,26 @@ impl Descriptor {
     }
 
     /// For a worksharing construct, where each member has a descriptor of its own and all need the same copies.
-    pub unsafe fn share(self, thread: &Thread) {
+    pub unsafe fn share(self, thread: &'static Participant) {
         if self.0.is_some() {
             // SAFETY: gcc's contract.
-            let reductions = thread.share(|| unsafe { self.allocate(thread.member().size()) });
+            let reductions = thread.sync().share(|| unsafe { self.allocate(thread.member().size()) });
             // SAFETY: gcc's contract.
             unsafe { self.point_at(&reductions) };
-            thread.begin_hidden_group();
-            thread.set_group_reductions(reductions, None);
+            thread.tasks().begin_hidden_group();
+            thread.tasks().set_group_reductions(reductions, None);
         }
     }
 
-    pub unsafe fn add_to_group(self, thread: &Thread) {
+    pub unsafe fn add_to_group(self, thread: &'static Participant) {
         // SAFETY: gcc's contract.
-        thread.set_group_reductions(unsafe { self.allocate_and_keep(thread.member().size()) }, None);
+        thread.tasks().set_group_reductions(unsafe { self.allocate_and_keep(thread.member().size()) }, None);
     }
 }
 
 unsafe extern "C" fn register(_: Site, descriptor: Descriptor) {
     // SAFETY: gcc's contract.
-    unsafe { descriptor.add_to_group(Thread::current()) }
+    unsafe { descriptor.add_to_group(caller::thread()) }
 }
 
 unsafe extern "C" fn unregister(_: Site, first: &Block) {
@@ -101,11 +101,12 @@ unsafe extern "C" fn unregister(_: Site, first: &Block) {
     drop(unsafe { Arc::from_raw(first.kept) });
 }
 
-extern "C" fn unregister_workshare(site: Site, is_cancelled: Flag) {
-    let thread = Thread::current();
-    thread.end_group(site.into());
+unsafe extern "C" fn unregister_workshare(site: Site, is_cancelled: Flag) {
+    let thread = caller::thread();
+    // SAFETY: gcc's contract.
+    unsafe { thread.tasks().end_group(site.into()) };
     if !is_cancelled.is_set() {
-        thread.barrier(SyncKind::BarrierImplementation, site.into());
+        thread.sync().barrier(SyncKind::BarrierImplementation, site.into());
     }
 }
 
@@ -114,7 +115,7 @@ unsafe extern "C" fn remap(_: Site, count: usize, originals: usize, addresses: *
     for index in 0..count {
         // SAFETY: gcc's contract: there is room for `count + originals`.
         unsafe {
-            let (copy, original) = Glimpse::ask(|thread| thread.reduction_copy(*addresses.add(index)));
+            let (copy, original) = caller::ask(|thread| thread.tasks().reduction_copy(*addresses.add(index)));
             *addresses.add(index) = copy as usize;
             if index < originals {
                 *addresses.add(count + index) = original.unwrap_or_default();

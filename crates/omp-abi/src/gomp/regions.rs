@@ -1,10 +1,9 @@
 //! `parallel` and `teams`.
 
 use super::{GNU, reductions};
+use crate::caller;
 use crate::entry::{Flag, Site};
-use omp_runtime::task::Reductions;
-use omp_runtime::team::{Body, League, Request};
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::{Body, CallSite, League, Participant, Reductions, Request};
 use omp_sys::omp::ProcBind;
 use std::sync::Arc;
 
@@ -29,7 +28,7 @@ pub fn request(threads: u32, flags: u32) -> Request {
 /// # Safety
 /// That call is sound.
 #[inline]
-pub unsafe fn launch(thread: &Thread, body: &Body) {
+pub unsafe fn launch(thread: &'static Participant, body: &Body) {
     // SAFETY: the caller's contract.
     unsafe { thread.call(body.function(), body.arguments().0[0]) }
 }
@@ -44,16 +43,17 @@ pub unsafe fn body(function: usize, data: usize) -> Body {
 
 unsafe extern "C" fn parallel(site: Site, function: usize, data: usize, threads: u32, flags: u32) {
     // SAFETY: gcc's contract.
-    Thread::current().parallel(request(threads, flags), &unsafe { body(function, data) }, site.into());
+    caller::thread().parallel(request(threads, flags), &unsafe { body(function, data) }, site.into());
 }
 
 unsafe extern "C" fn parallel_start(site: Site, function: usize, data: usize, threads: u32) {
     // SAFETY: gcc's contract.
-    Thread::current().fork(request(threads, 0), site.into()).start(&unsafe { body(function, data) });
+    caller::thread().fork(request(threads, 0), site.into()).start(&unsafe { body(function, data) });
 }
 
-extern "C" fn parallel_end(site: Site) {
-    Thread::current().join(site.into());
+unsafe extern "C" fn parallel_end(site: Site) {
+    // SAFETY: gcc's contract.
+    unsafe { caller::thread().join(site.into()) }
 }
 
 unsafe extern "C" fn parallel_reductions(
@@ -63,16 +63,16 @@ unsafe extern "C" fn parallel_reductions(
     threads: u32,
     flags: u32,
 ) -> u32 {
-    unsafe fn launch_in_group(thread: &Thread, body: &Body) {
-        thread.begin_hidden_group();
+    unsafe fn launch_in_group(thread: &'static Participant, body: &Body) {
+        thread.tasks().begin_hidden_group();
         // SAFETY: the second argument is `shared` below, and gcc's contract covers the call.
         unsafe {
-            thread.set_group_reductions(Arc::clone(&*(body.arguments().0[1] as *const Arc<Reductions>)), None);
+            thread.tasks().set_group_reductions(Arc::clone(&*(body.arguments().0[1] as *const Arc<Reductions>)), None);
             launch(thread, body);
+            thread.tasks().end_group(CallSite::NONE);
         }
-        thread.end_group(omp_runtime::CallSite::NONE);
     }
-    let fork = Thread::current().fork(request(threads, flags), site.into());
+    let fork = caller::thread().fork(request(threads, flags), site.into());
     let size = fork.size();
     // SAFETY: gcc's contract, by which the data starts with the descriptor. `shared` outlives the region.
     unsafe {
@@ -89,7 +89,7 @@ unsafe extern "C" fn teams(
     teams: u32,
     thread_limit: u32,
 ) {
-    let (thread, league) = (Thread::current(), League { teams, thread_limit, dialect: GNU });
+    let (thread, league) = (caller::thread(), League { teams, thread_limit, dialect: GNU });
     // SAFETY: gcc's contract.
     unsafe {
         if !thread.stand_in_for_teams(league, || function(data)) {
@@ -98,15 +98,18 @@ unsafe extern "C" fn teams(
     }
 }
 
-extern "C" fn next_team(site: Site, fewest: u32, _most: u32, thread_limit: u32, is_first: Flag) -> bool {
-    Thread::current().next_team(
-        League { teams: fewest.max(1), thread_limit, dialect: GNU },
-        is_first.is_set(),
-        site.into(),
-    )
+unsafe extern "C" fn next_team(site: Site, fewest: u32, _most: u32, thread_limit: u32, is_first: Flag) -> bool {
+    // SAFETY: gcc's contract.
+    unsafe {
+        caller::thread().next_team(
+            League { teams: fewest.max(1), thread_limit, dialect: GNU },
+            is_first.is_set(),
+            site.into(),
+        )
+    }
 }
 
 /// Before gcc 12 a target region had one team.
 extern "C" fn limit_teams(_: Site, _teams: u32, thread_limit: u32) {
-    Thread::current().limit_threads(thread_limit);
+    caller::thread().limit_threads(thread_limit);
 }

@@ -1,9 +1,8 @@
 //! Barriers, `single`, `critical`, `ordered`, cancellation and the `error` directive.
 
+use crate::caller;
 use crate::entry::{Flag, Site, items, text};
-use omp_runtime::lock::{self, LockWord, atomic_lock, critical_lock};
-use omp_runtime::thread::Thread;
-use omp_runtime::tool;
+use omp_runtime::raw::LockWord;
 use omp_sys::ompt::{CancelFlags, MutexKind, Severity, SyncKind};
 use std::ffi::c_char;
 
@@ -26,60 +25,65 @@ export! {
     GOMP_error = directive::<true>;
 }
 
+/// For critical sections without a name.
+// SAFETY: all zeros is a free lock.
+static CRITICAL_LOCK: caller::Alone = unsafe { std::mem::zeroed() };
+
 /// gcc calls this for explicit barriers and for some implicit ones alike. Only that of `single` can be told apart.
 extern "C" fn barrier(site: Site) -> bool {
-    let thread = Thread::current();
-    let kind = if thread.is_in_single() { SyncKind::BarrierImplicitWorkshare } else { SyncKind::BarrierExplicit };
-    thread.barrier(kind, site.into())
+    let thread = caller::thread();
+    let kind =
+        if thread.sync().is_in_single() { SyncKind::BarrierImplicitWorkshare } else { SyncKind::BarrierExplicit };
+    thread.sync().barrier(kind, site.into())
 }
 
 extern "C" fn single(site: Site) -> bool {
-    Thread::current().single(site.into())
+    caller::thread().sync().single(site.into())
 }
 
 /// Null for the member that is to run the construct; for the others, what that one passes to `single_copy_end`.
 extern "C" fn single_copy_start(site: Site) -> *mut u8 {
-    let thread = Thread::current();
-    if thread.single(site.into()) { std::ptr::null_mut() } else { thread.broadcast(None, site.into()) }
+    let thread = caller::thread();
+    if thread.sync().single(site.into()) { std::ptr::null_mut() } else { thread.sync().broadcast(None, site.into()) }
 }
 
 extern "C" fn single_copy_end(site: Site, data: *mut u8) {
-    Thread::current().broadcast(Some(data), site.into());
+    caller::thread().sync().broadcast(Some(data), site.into());
 }
 
 extern "C" fn critical_start(site: Site) {
-    named_start(site, critical_lock());
+    named_start(site, &CRITICAL_LOCK.0);
 }
 
 extern "C" fn critical_end(site: Site) {
-    named_end(site, critical_lock());
+    named_end(site, &CRITICAL_LOCK.0);
 }
 
 /// The name is a zeroed word in the program.
 #[inline]
 extern "C" fn named_start(site: Site, name: &LockWord) {
-    lock::acquire(name, MutexKind::Critical, 0, site.into());
+    caller::acquire(name, MutexKind::Critical, 0, site.into());
 }
 
 #[inline]
 extern "C" fn named_end(site: Site, name: &LockWord) {
-    lock::release(name, MutexKind::Critical, site.into());
+    caller::release(name, MutexKind::Critical, site.into());
 }
 
 extern "C" fn atomic_start(site: Site) {
-    lock::acquire(atomic_lock(), MutexKind::Atomic, 0, site.into());
+    caller::acquire(&caller::ATOMIC_LOCK.0, MutexKind::Atomic, 0, site.into());
 }
 
 extern "C" fn atomic_end(site: Site) {
-    lock::release(atomic_lock(), MutexKind::Atomic, site.into());
+    caller::release(&caller::ATOMIC_LOCK.0, MutexKind::Atomic, site.into());
 }
 
 extern "C" fn ordered_start(site: Site) {
-    Thread::current().begin_ordered(site.into());
+    caller::thread().loops().begin_ordered(site.into());
 }
 
 extern "C" fn ordered_end(site: Site) {
-    Thread::current().end_ordered(site.into());
+    caller::thread().loops().end_ordered(site.into());
 }
 
 fn construct(which: i32) -> CancelFlags {
@@ -93,24 +97,19 @@ fn construct(which: i32) -> CancelFlags {
 
 extern "C" fn cancel(site: Site, which: i32, condition: Flag) -> bool {
     if condition.is_set() {
-        Thread::current().cancel(construct(which), site.into())
+        caller::thread().sync().cancel(construct(which), site.into())
     } else {
         cancellation_point(site, which)
     }
 }
 
 extern "C" fn cancellation_point(site: Site, which: i32) -> bool {
-    Thread::current().cancellation_point(construct(which), site.into())
+    caller::thread().sync().cancellation_point(construct(which), site.into())
 }
 
 /// A length of -1 stands for a C string.
 unsafe extern "C" fn directive<const FATAL: bool>(site: Site, message: *const c_char, length: isize) {
     // SAFETY: gcc's contract.
     let message = unsafe { if length < 0 { text(message) } else { items(message.cast(), length) } };
-    tool::error_directive(
-        Thread::current(),
-        if FATAL { Severity::Fatal } else { Severity::Warning },
-        message,
-        site.into(),
-    );
+    caller::thread().error_directive(if FATAL { Severity::Fatal } else { Severity::Warning }, message, site.into());
 }

@@ -1,12 +1,10 @@
 //! `target` constructs, which run on the host as they do on any machine without devices; and `allocate`.
 
 use super::{regions, tasks};
+use crate::caller;
 use crate::entry::{Site, items, nothing};
-use omp_runtime::memory::{self, Order};
-use omp_runtime::settings::Offload;
-use omp_runtime::task::{Copies, Flags};
-use omp_runtime::thread::Thread;
-use omp_runtime::{CallSite, message};
+use omp_runtime::raw::memory::{self, Order};
+use omp_runtime::raw::{CallSite, Copies, Flags, Offload, Thread, message};
 use omp_sys::omp::INVALID_DEVICE;
 use smallvec::SmallVec;
 use std::ptr::NonNull;
@@ -41,14 +39,14 @@ const HOST_FALLBACK: i32 = -2;
 extern "C" fn warn_of_device_code(_: Site) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     // Relaxed: guards no data.
-    if Thread::current().settings().offload != Offload::Disabled && !HAS_WARNED.swap(true, Relaxed) {
+    if caller::thread().settings().offload != Offload::Disabled && !HAS_WARNED.swap(true, Relaxed) {
         message::warn("this program has device code from gcc, but its target regions will run on the host");
     }
 }
 
 extern "C" fn check_device(_: Site, device: i32) {
-    let thread = Thread::current();
-    let device = if device == DEFAULT_DEVICE { thread.task().icvs().default_device } else { device };
+    let thread = caller::thread();
+    let device = if device == DEFAULT_DEVICE { thread.tasks().icvs().default_device } else { device };
     if thread.settings().offload == Offload::Mandatory && !(HOST_FALLBACK..=0).contains(&device) {
         message::fatal("OMP_TARGET_OFFLOAD=mandatory, but there is no device: this runtime runs on the host only");
     } else if device == INVALID_DEVICE {
@@ -123,7 +121,7 @@ unsafe extern "C" fn target(
         let (mut addresses, limit) = (SmallVec::<[_; 8]>::from_slice(items(addresses, count)), thread_limit(arguments));
         let site_in_task = CallSite { frame: 0, ..site.into() };
         tasks::start_closure(depend, task_flags(flags), site, move || {
-            Thread::current().target(limit, &regions::body(function, addresses.as_mut_ptr() as usize), site_in_task);
+            caller::thread().target(limit, &regions::body(function, addresses.as_mut_ptr() as usize), site_in_task);
             drop(copies);
         });
     }
@@ -139,7 +137,7 @@ unsafe extern "C" fn old_target(
 ) {
     check_device(site, device);
     // SAFETY: gcc's contract.
-    Thread::current().target(0, &unsafe { regions::body(function, addresses) }, site.into());
+    caller::thread().target(0, &unsafe { regions::body(function, addresses) }, site.into());
 }
 
 /// The data is already where it is wanted, so only the dependences are left.
@@ -190,7 +188,7 @@ unsafe extern "C" fn interop(
 
 unsafe extern "C" fn allocate(_: Site, alignment: usize, size: usize, allocator: usize) -> *mut u8 {
     // SAFETY: gcc's contract.
-    let block = unsafe { memory::allocate(Order { size, alignment, is_zeroed: false, allocator }) };
+    let block = unsafe { memory::allocate::<Thread>(Order { size, alignment, is_zeroed: false, allocator }) };
     if block.is_null() && size > 0 {
         message::fatal(format_args!("out of memory: an allocate clause cannot get {size} bytes"));
     }
@@ -199,7 +197,7 @@ unsafe extern "C" fn allocate(_: Site, alignment: usize, size: usize, allocator:
 
 unsafe extern "C" fn free(_: Site, block: *mut u8) {
     // SAFETY: gcc's contract.
-    unsafe { memory::free(block) }
+    unsafe { memory::free::<Thread>(block) }
 }
 
 extern "C" fn mark(_: Site, block: *mut u8) {

@@ -2,12 +2,10 @@
 
 use super::reductions::Descriptor;
 use super::{GNU, loops};
-use crate::entry::{Flag, Site, items, out_of_line};
-use omp_runtime::CallSite;
-use omp_runtime::schedule::Space;
-use omp_runtime::task::{Dependence, DependenceKind, Flags, Glimpse, Grain, TaskRef, Taskloop};
-use omp_runtime::thread::Thread;
-use smallvec::SmallVec;
+use crate::caller;
+use crate::dependences::{Dependences, read_gnu};
+use crate::entry::{Flag, Site, out_of_line};
+use omp_runtime::raw::{CallSite, Flags, Grain, NewTask, Participant, Scheduler, Space, Taskloop, Thread, is_observed};
 
 export! {
     GOMP_task = task;
@@ -50,42 +48,6 @@ impl Clauses {
     }
 }
 
-pub type Dependences = SmallVec<[Dependence; 8]>;
-
-fn dependence(address: usize, kind: DependenceKind) -> Dependence {
-    let is_everything = address == 0 && matches!(kind, DependenceKind::Out | DependenceKind::Inout);
-    Dependence { variable: address as u64, kind: if is_everything { DependenceKind::InoutAllMemory } else { kind } }
-}
-
-/// gcc's `omp_depend_t`.
-pub fn depend_object(&[address, kind]: &[usize; 2]) -> Dependence {
-    use DependenceKind::*;
-    dependence(address, [In, Out, Inout, Mutexinoutset, Inoutset].get(kind.wrapping_sub(1)).copied().unwrap_or(Inout))
-}
-
-/// Reads gcc's array: counts by kind, then addresses, then depend objects. A first count of 0 marks the long form.
-///
-/// # Safety
-/// `array` is null or such an array.
-#[inline(always)]
-pub unsafe fn read_dependences(array: *const usize, list: &mut Dependences) {
-    // SAFETY: the caller's contract.
-    unsafe {
-        let (entries, [writes, mutexes, reads]) = match *items(array, 2) {
-            [0, 0] | [] => return,
-            [0, total] => (items(array.add(5), total), array.add(2).cast::<[usize; 3]>().read()),
-            [total, writes, ..] => (items(array.add(2), total), [writes, 0, total - writes]),
-            [_] => return,
-        };
-        list.extend(entries.iter().enumerate().map(|(index, &entry)| match index {
-            _ if index < writes => dependence(entry, DependenceKind::Inout),
-            _ if index < writes + mutexes => dependence(entry, DependenceKind::Mutexinoutset),
-            _ if index < writes + mutexes + reads => dependence(entry, DependenceKind::In),
-            _ => depend_object(&*(entry as *const [usize; 2])),
-        }));
-    }
-}
-
 /// A task's function, and how to give the task its own copy of the argument block.
 #[derive(Clone, Copy)]
 struct Outline {
@@ -100,10 +62,11 @@ impl Outline {
     /// # Safety
     /// gcc's contract.
     #[inline(always)]
-    unsafe fn instantiate(self, thread: &Thread, flags: Flags) -> (TaskRef, *mut u8) {
+    unsafe fn instantiate(self, tasks: &'static Scheduler, flags: Flags) -> NewTask {
         // SAFETY: gcc's contract.
         unsafe {
-            let (task, block) = thread.new_aligned_task(self.function, self.size, self.alignment, flags);
+            let task = tasks.new_aligned_task(self.function, self.size, self.alignment, flags);
+            let block = task.argument();
             match self.copy {
                 Some(copy) => {
                     task.add_flags(Flags::MUST_RUN);
@@ -111,7 +74,7 @@ impl Outline {
                 }
                 None => crate::entry::copy_small(self.data, block, self.size),
             }
-            (task, block)
+            task
         }
     }
 }
@@ -135,8 +98,8 @@ unsafe extern "C" fn task(
     let is_plain = copy.is_none() && !clauses.intersects(Clauses::SPECIAL);
     // SAFETY: gcc's contract.
     unsafe {
-        match Glimpse::get().filter(|thread| is_plain && thread.runs_bare(clauses.flags())) {
-            Some(thread) => run_bare(thread, function, data, clauses.flags()),
+        match Thread::peek().map(|thread| thread.tasks()).filter(|tasks| is_plain && tasks.runs_bare(clauses.flags())) {
+            Some(tasks) => run_bare(tasks, function, data, clauses.flags()),
             None => copy_and_start(site, function, data, copy, size, Packed { alignment, clauses }, depend),
         }
     }
@@ -150,9 +113,9 @@ struct Packed {
 }
 
 #[inline(never)]
-unsafe extern "C" fn run_bare(thread: Glimpse, function: usize, data: *mut u8, flags: Flags) {
+unsafe extern "C" fn run_bare(tasks: &'static Scheduler, function: usize, data: *mut u8, flags: Flags) {
     // SAFETY: gcc's contract.
-    unsafe { thread.run(std::mem::transmute::<usize, unsafe extern "C" fn(*mut u8)>(function), data, flags) }
+    unsafe { tasks.run_bare(std::mem::transmute::<usize, unsafe extern "C" fn(*mut u8)>(function), data, flags) }
 }
 
 #[inline(never)]
@@ -165,60 +128,65 @@ unsafe extern "C" fn copy_and_start(
     packed: Packed,
     depend: *const usize,
 ) {
-    let (thread, clauses) = (Thread::current(), packed.clauses);
+    let (thread, clauses) = (caller::thread(), packed.clauses);
     // SAFETY: gcc's contract.
     unsafe {
-        let (task, block) = Outline { function, data, copy, size, alignment: packed.alignment as usize }
-            .instantiate(thread, clauses.flags());
+        let task = Outline { function, data, copy, size, alignment: packed.alignment as usize }
+            .instantiate(thread.tasks(), clauses.flags());
         if clauses.intersects(Clauses::SPECIAL) {
             let priority = if clauses.contains(Clauses::PRIORITY) { site.stack_argument(8) as i32 } else { 0 };
-            let event = clauses.contains(Clauses::DETACH).then(|| (site.stack_argument(9) as *mut usize, block, size));
+            let event = clauses.contains(Clauses::DETACH).then(|| site.stack_argument(9) as *mut usize);
             start_with_clauses(thread, task, clauses, depend, priority, event, site.into());
         } else {
-            thread.start_task(task, site.into());
+            thread.tasks().start(task, site.into());
         }
     }
 }
 
-/// `event` is where the event goes, with the task's block and its size.
+/// `event` is where the event goes.
 #[inline(never)]
 unsafe fn start_with_clauses(
-    thread: &Thread,
-    task: TaskRef,
+    thread: &'static Participant,
+    task: NewTask,
     clauses: Clauses,
     depend: *const usize,
     priority: i32,
-    event: Option<(*mut usize, *mut u8, usize)>,
+    event: Option<*mut usize>,
     site: CallSite,
 ) {
     let mut dependences = Dependences::new();
     // SAFETY: gcc's contract, by which a detached task's block starts with its copy of the event.
     unsafe {
-        if let Some((event, block, size)) = event {
+        if let Some(event) = event {
             *event = task.event();
-            (size >= size_of::<usize>()).then(|| block.cast::<usize>().write_unaligned(*event));
+            if task.size() >= size_of::<usize>() {
+                task.argument().cast::<usize>().write_unaligned(*event);
+            }
         }
-        clauses.contains(Clauses::DEPEND).then(|| read_dependences(depend, &mut dependences));
+        if clauses.contains(Clauses::DEPEND) {
+            read_gnu(depend, &mut dependences);
+        }
     }
     task.set_priority(priority);
     // Tools then see the same events as from clang, which makes this call itself.
     if task.has(Flags::UNDEFERRED) && event.is_none() && !dependences.is_empty() {
-        thread.taskwait_for(&std::mem::take(&mut dependences), site);
+        thread.tasks().taskwait_for(&std::mem::take(&mut dependences), site);
     }
-    thread.start_task_after(task, &dependences, site);
+    thread.tasks().start_after(task, &dependences, site);
 }
 
 extern "C" fn taskwait(site: Site) {
-    if !Glimpse::get().is_some_and(Glimpse::is_bare) {
-        out_of_line(move || Thread::current().taskwait(site.into()));
+    // SAFETY: it only asks a question.
+    if !unsafe { Thread::peek() }.is_some_and(|thread| thread.tasks().is_bare()) {
+        out_of_line(move || caller::thread().tasks().taskwait(site.into()));
     }
 }
 
 unsafe extern "C" fn taskwait_depend(site: Site, depend: *const usize) {
     let mut dependences = Dependences::new();
     // SAFETY: gcc's contract.
-    unsafe { read_dependences(depend, &mut dependences) };
-    Thread::current().taskwait_for(&dependences, site.into());
+    unsafe { read_gnu(depend, &mut dependences) };
+    caller::thread().tasks().taskwait_for(&dependences, site.into());
 }
 
 unsafe extern "C" fn taskwait_depend_nowait(site: Site, depend: *const usize) {
@@ -231,26 +199,35 @@ unsafe extern "C" fn taskwait_depend_nowait(site: Site, depend: *const usize) {
 /// # Safety
 /// `depend` is null or gcc's array, and any member may run `work`.
 pub unsafe fn start_closure(depend: *const usize, flags: Flags, site: Site, work: impl FnOnce()) {
-    let (thread, mut dependences) = (Thread::current(), Dependences::new());
+    let (thread, mut dependences) = (caller::thread(), Dependences::new());
     // SAFETY: the caller's contract.
     unsafe {
-        read_dependences(depend, &mut dependences);
-        thread.start_task_after(thread.new_closure_task(work, flags), &dependences, site.into());
+        read_gnu(depend, &mut dependences);
+        thread.tasks().start_after(thread.tasks().new_closure_task(work, flags), &dependences, site.into());
     }
 }
 
+/// gcc's programs expect this to cost nothing, as in libgomp. One call in a few still runs a task, so that a loop which
+/// polls for a task's result ends.
 extern "C" fn taskyield(site: Site) {
-    if !Glimpse::get().is_some_and(Glimpse::skips_yield) {
-        out_of_line(move || Thread::current().taskyield(site.into()));
+    const YIELDS_FOR_A_TASK: u8 = 32;
+    let is_skipped = |thread: &Thread| {
+        thread.adapter.yields.update(|count| (count + 1) % YIELDS_FOR_A_TASK);
+        thread.adapter.yields.get() != 0 && !is_observed()
+    };
+    // SAFETY: it touches no task.
+    if !unsafe { Thread::peek() }.is_some_and(is_skipped) {
+        out_of_line(move || caller::thread().tasks().taskyield(site.into()));
     }
 }
 
 extern "C" fn taskgroup_start(site: Site) {
-    Thread::current().begin_group(site.into());
+    caller::thread().tasks().begin_group(site.into());
 }
 
-extern "C" fn taskgroup_end(site: Site) {
-    Thread::current().end_group(site.into());
+unsafe extern "C" fn taskgroup_end(site: Site) {
+    // SAFETY: the contract of either ABI.
+    unsafe { caller::thread().tasks().end_group(site.into()) }
 }
 
 /// How the argument block of a taskloop starts.
@@ -275,7 +252,7 @@ unsafe extern "C" fn taskloop<const SIGNED: bool>(
     end: u64,
     step: u64,
 ) {
-    let (thread, site, outline) = (Thread::current(), site.into(), Outline { function, data, copy, size, alignment });
+    let (thread, site, outline) = (caller::thread(), site.into(), Outline { function, data, copy, size, alignment });
     let space: Space = if SIGNED {
         loops::signed(first as i64, end as i64, step as i64)
     } else {
@@ -289,7 +266,7 @@ unsafe extern "C" fn taskloop<const SIGNED: bool>(
     };
     let has_group = !clauses.contains(Clauses::NOGROUP);
     if has_group {
-        thread.begin_group(site);
+        thread.tasks().begin_group(site);
     }
     if has_group && clauses.contains(Clauses::REDUCTION) {
         // SAFETY: gcc's contract.
@@ -298,18 +275,20 @@ unsafe extern "C" fn taskloop<const SIGNED: bool>(
     let flags = clauses.flags();
     // SAFETY: gcc's contract. A block without a copy function is plain bytes, so the model's stands in for it.
     unsafe {
-        let model = copy.is_none().then(|| outline.instantiate(thread, flags));
-        let outline = Outline { data: model.map_or(data, |(_, block)| block), ..outline };
-        let model = model.map(|(task, _)| task).inspect(|model| model.set_priority(priority));
-        let plan = Taskloop { count: space.count, grain, model, is_plain_copy: model.is_some() };
-        thread.taskloop(plan, site, move |thread, iterations| {
-            let (task, block) = outline.instantiate(thread, flags);
+        let model = copy.is_none().then(|| outline.instantiate(thread.tasks(), flags));
+        let outline = Outline { data: model.as_ref().map_or(data, NewTask::argument), ..outline };
+        if let Some(model) = &model {
+            model.set_priority(priority);
+        }
+        let plan = Taskloop { count: space.count, grain, is_plain_copy: model.is_some() };
+        thread.tasks().taskloop(plan, model, site, move |tasks, iterations| {
+            let task = outline.instantiate(tasks, flags);
             task.set_priority(priority);
-            (*block.cast::<LoopHead>()).bounds = space.bounds(iterations).into();
+            (*task.argument().cast::<LoopHead>()).bounds = space.bounds(iterations).into();
             task
         });
-    }
-    if has_group {
-        thread.end_group(site);
+        if has_group {
+            thread.tasks().end_group(site);
+        }
     }
 }

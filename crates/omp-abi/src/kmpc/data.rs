@@ -2,9 +2,9 @@
 
 use super::{Gtid, LLVM, Location};
 use crate::api::{Call, memory};
+use crate::caller;
 use crate::entry::Site;
-use omp_runtime::thread::Thread;
-use omp_runtime::threadprivate::{self, Lifecycle};
+use omp_runtime::raw;
 use omp_sys::omp::AllocatorTrait;
 
 export! {
@@ -14,7 +14,7 @@ export! {
 
 unsafe extern "C" fn own_copy(_: Site, _: Location, _: Gtid, original: *mut u8, size: usize) -> *mut u8 {
     // SAFETY: LLVM's contract.
-    unsafe { Thread::current().threadprivate(original, size) }
+    unsafe { caller::thread().threadprivate(original, size) }
 }
 
 unsafe extern "C" fn register(
@@ -26,7 +26,7 @@ unsafe extern "C" fn register(
     destroy: Option<unsafe extern "C" fn(*mut u8)>,
 ) {
     // SAFETY: LLVM's contract.
-    unsafe { threadprivate::register(original, Lifecycle { construct, destroy }) }
+    unsafe { raw::memory::register_threadprivate(original, raw::memory::Lifecycle { construct, destroy }) }
 }
 
 /// These are the API's routines with the thread's number in front.

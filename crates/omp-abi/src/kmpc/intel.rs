@@ -1,8 +1,8 @@
 //! What only Intel's compilers and libraries ask for, apart from atomics.
 
+use crate::caller;
 use crate::entry::{Site, nothing};
-use omp_runtime::os::clock;
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::clock;
 
 export! {
     __kmpc_get_current_task = current_task;
@@ -22,7 +22,7 @@ static IS_LINKED_ONCE: i32 = 1;
 
 /// As `__kmpc_omp_task_alloc` gave it.
 extern "C" fn current_task(_: Site) -> *mut u8 {
-    Thread::current().task().data()
+    caller::thread().tasks().task_data()
 }
 
 extern "C" fn nanoseconds(_: Site) -> u64 {

@@ -1,10 +1,9 @@
 //! Loops, `distribute`, doacross loops and sections. Bounds are inclusive in this ABI.
 
 use super::{Gtid, LLVM, Location, LocationFlags};
+use crate::caller;
 use crate::entry::{Site, items, nothing, out_of_line};
-use omp_runtime::CallSite;
-use omp_runtime::schedule::{self, Construct, Dimension, Loop, Schedule, Space};
-use omp_runtime::thread::Thread;
+use omp_runtime::raw::{CallSite, Construct, Dimension, Loop, Participant, Schedule, Space, StaticShare};
 use omp_sys::omp::ScheduleKind;
 use omp_sys::ompt::Work;
 use std::mem::MaybeUninit;
@@ -101,23 +100,16 @@ struct Share<'a, T: Index> {
 }
 
 impl<T: Index> Share<'_, T> {
-    /// Narrows the bounds to the first chunk of part `number`. `length` is 0 for one block each.
+    /// Narrows the bounds to the first chunk of a part, given by its number and how many there are. `length` is 0 for one block each.
     #[inline(always)]
-    fn narrow(self, space: Space, (number, parts): (u32, u32), length: u64) -> Range<u64> {
-        let (count, number, parts) = (space.count, u64::from(number), u64::from(parts));
-        let (chunk, stride, is_last) = if length == 0 {
-            let block = schedule::block(count, number, parts);
-            (block.clone(), count, block.end == count)
-        } else {
-            let chunk = schedule::chunk(count, number, length);
-            // The program adds the stride until it is past the end, so it must be no longer than that needs.
-            let stride = length.saturating_mul(parts).min(count - chunk.start);
-            (chunk, stride, count.saturating_sub(1) / length % parts == number)
-        };
-        self.is_last.map(|flag| flag.write((is_last && !chunk.is_empty()).into()));
-        self.stride.write(T::Signed::wrap(stride.max(1).wrapping_mul(space.step)));
+    fn narrow(self, space: Space, part: (u32, u32), length: u64) -> Range<u64> {
+        let (count, share) = (space.count, StaticShare::new(space.count, part, length));
+        if let Some(flag) = self.is_last {
+            flag.write(share.has_last_iteration.into());
+        }
+        self.stride.write(T::Signed::wrap(share.stride.wrapping_mul(space.step)));
         // An empty share starts just after it ends. Inside the loop that cannot overflow the type.
-        let chunk = if chunk.is_empty() && length == 0 && count > 1 { 1..1 } else { chunk };
+        let chunk = if share.first_chunk.is_empty() && length == 0 && count > 1 { 1..1 } else { share.first_chunk };
         if count > 0 {
             *self.first = T::wrap(space.value(chunk.start));
             *self.last = T::wrap(space.value(chunk.end - 1));
@@ -139,7 +131,7 @@ extern "C" fn static_init<T: Index>(
     step: T::Signed,
     chunk: T::Signed,
 ) {
-    let (thread, space, chunk) = (Thread::current(), space(*first, *last, step), chunk.into().max(1) as u64);
+    let (thread, space, chunk) = (caller::thread(), space(*first, *last, step), chunk.into().max(1) as u64);
     let (kind, member) = (kind & !(MONOTONIC | NONMONOTONIC), thread.member());
     let is_distribute = matches!(kind, DISTRIBUTE | DISTRIBUTE_CHUNKED);
     let part = if is_distribute { thread.team().league() } else { (member.number(), member.size()) };
@@ -154,7 +146,7 @@ extern "C" fn static_init<T: Index>(
         _ if location.has(LocationFlags::SECTIONS) => Work::Sections,
         _ => Work::LoopStatic,
     };
-    thread.begin_static(work, space.count, length, &own, site.into());
+    thread.loops().begin_static(work, space.count, length, &own, site.into());
 }
 
 /// Narrows the bounds to this team's block, and says whether that is the last.
@@ -162,7 +154,7 @@ fn team_block<T: Index>(first: &mut T, last: &mut T, step: T::Signed) -> bool {
     let (mut is_last, space) = (MaybeUninit::new(0), space(*first, *last, step));
     Share { is_last: Some(&mut is_last), first, last, stride: &mut MaybeUninit::uninit() }.narrow(
         space,
-        Thread::current().team().league(),
+        caller::thread().team().league(),
         0,
     );
     // SAFETY: initialized above.
@@ -182,8 +174,10 @@ extern "C" fn distribute_static_init<T: Index>(
     step: T::Signed,
     chunk: T::Signed,
 ) {
-    if !team_block(first, last, step) {
-        is_last.take().map(|flag| flag.write(0));
+    if !team_block(first, last, step)
+        && let Some(flag) = is_last.take()
+    {
+        flag.write(0);
     }
     team_last.write(*last);
     static_init(site, location, gtid, kind, is_last, first, last, stride, step, chunk);
@@ -218,13 +212,13 @@ extern "C" fn dispatch_init<T: Index>(
 
 #[inline(never)]
 fn begin(space: Space, code: i32, chunk: u64, site: CallSite) {
-    let (thread, kind) = (Thread::current(), code & !(MONOTONIC | NONMONOTONIC | UNMERGED));
+    let (thread, kind) = (caller::thread(), code & !(MONOTONIC | NONMONOTONIC | UNMERGED));
     let (kind, construct) =
         if ORDERED.contains(&kind) { (kind - 32, Construct::OrderedLoop) } else { (kind, Construct::Loop) };
     let mut schedule = match kind {
         STATIC_CHUNKED => Schedule { chunk: chunk.max(1), ..Schedule::STATIC },
         DYNAMIC | STEALING => Schedule::dynamic(chunk),
-        RUNTIME | RUNTIME_SIMD => thread.runtime_schedule(LLVM),
+        RUNTIME | RUNTIME_SIMD => thread.loops().runtime_schedule(LLVM),
         AUTO => Schedule { kind: ScheduleKind::Auto, ..Schedule::STATIC },
         _ if kind == GUIDED_SIMD || GUIDED.contains(&kind) => Schedule::guided(chunk),
         _ => Schedule::STATIC,
@@ -241,7 +235,7 @@ fn begin(space: Space, code: i32, chunk: u64, site: CallSite) {
             granule = schedule.chunk;
         }
     }
-    thread.begin_loop(Loop { granule, ..Loop::new(space, schedule, construct, LLVM) }, site);
+    thread.loops().begin_loop(Loop { granule, ..Loop::new(space, schedule, construct, LLVM) }, site);
 }
 
 extern "C" fn distribute_dispatch_init<T: Index>(
@@ -256,7 +250,9 @@ extern "C" fn distribute_dispatch_init<T: Index>(
     chunk: T::Signed,
 ) {
     let is_last_team = team_block(&mut first, &mut last, step);
-    is_last.map(|flag| flag.write(is_last_team.into()));
+    if let Some(flag) = is_last {
+        flag.write(is_last_team.into());
+    }
     dispatch_init(site, location, gtid, code, first, last, step, chunk);
 }
 
@@ -273,8 +269,8 @@ impl<T: Index> Out<T> {
     /// # Safety
     /// LLVM's contract, by which `is_last` and `step` may be null.
     #[inline(always)]
-    unsafe fn give(self, thread: &Thread, chunk: Range<u64>) -> i32 {
-        let space = thread.space();
+    unsafe fn give(self, thread: &'static Participant, chunk: Range<u64>) -> i32 {
+        let space = thread.loops().space();
         // SAFETY: the caller's contract.
         unsafe {
             self.first.write(T::wrap(space.value(chunk.start)));
@@ -294,9 +290,9 @@ impl<T: Index> Out<T> {
         last: *mut T,
         step: *mut T::Signed,
     ) -> i32 {
-        let (thread, site) = (Thread::current(), CallSite { return_address, frame });
-        let Some(chunk) = thread.next_chunk(site) else {
-            thread.end_work(site);
+        let (thread, site) = (caller::thread(), CallSite { return_address, frame });
+        let Some(chunk) = thread.loops().next_chunk(site) else {
+            thread.loops().end_work(site);
             return 0;
         };
         // SAFETY: LLVM's contract.
@@ -317,7 +313,7 @@ unsafe extern "C" fn dispatch_next<T: Index>(
     let site = CallSite::from(site);
     // SAFETY: LLVM's contract.
     unsafe {
-        match Thread::ready().and_then(|thread| Some((thread, thread.next_chunk_quickly()?))) {
+        match caller::ready().and_then(|thread| Some((thread, thread.loops().next_chunk_quickly()?))) {
             Some((thread, chunk)) => Out { is_last, first, last, step }.give(thread, chunk),
             None => Out::fetch(site.return_address, site.frame, is_last, first, last, step),
         }
@@ -325,25 +321,25 @@ unsafe extern "C" fn dispatch_next<T: Index>(
 }
 
 extern "C" fn end(site: Site) {
-    Thread::current().end_work(site.into());
+    caller::thread().loops().end_work(site.into());
 }
 
 /// The number of sections comes only with each request, so the loop starts at the first of those.
 extern "C" fn sections_init(_: Site) -> i32 {
-    let thread = Thread::current();
-    thread.begin_loop(Loop::new(Space::counting(0), Schedule::STATIC, Construct::Loop, LLVM), CallSite::NONE);
+    let thread = caller::thread();
+    thread.loops().begin_loop(Loop::new(Space::counting(0), Schedule::STATIC, Construct::Loop, LLVM), CallSite::NONE);
     (thread.member().size() > 1).into()
 }
 
 extern "C" fn next_section(site: Site, _: Location, _: Gtid, count: u32) -> u32 {
-    let thread = Thread::current();
-    if thread.space().count == 0 {
-        thread.begin_loop(
+    let thread = caller::thread();
+    if thread.loops().space().count == 0 {
+        thread.loops().begin_loop(
             Loop::new(Space::counting(count.into()), Schedule::dynamic(1), Construct::Sections, LLVM),
             site.into(),
         );
     }
-    thread.next_chunk(site.into()).map_or(count, |chunk| chunk.start as u32)
+    thread.loops().next_chunk(site.into()).map_or(count, |chunk| chunk.start as u32)
 }
 
 /// libomp documents the upper bounds as inclusive, and clang passes them exclusive.
@@ -354,14 +350,14 @@ unsafe extern "C" fn doacross_init(_: Site, _: Location, _: Gtid, rank: i32, dim
         count: (Space::inclusive(first.into(), end.into(), step.into()).count).saturating_sub(1),
     };
     // SAFETY: LLVM's contract.
-    Thread::current().begin_doacross(unsafe { items(dimensions, rank) }.iter().map(dimension), true);
+    caller::thread().loops().begin_doacross(unsafe { items(dimensions, rank) }.iter().map(dimension), true);
 }
 
 unsafe extern "C" fn doacross_wait(site: Site, _: Location, _: Gtid, variables: *const i64) {
     // SAFETY: LLVM's contract: there is one for each loop of the nest.
     let variable = move |index| unsafe { *variables.add(index) };
-    if !Thread::ready().is_some_and(|thread| thread.is_iteration_done(variable(0))) {
-        out_of_line(move || Thread::current().await_iteration(variable, site.into()));
+    if !caller::ready().is_some_and(|thread| thread.loops().is_iteration_done(variable(0))) {
+        out_of_line(move || caller::thread().loops().await_iteration(variable, site.into()));
     }
 }
 
@@ -371,5 +367,5 @@ unsafe extern "C" fn doacross_post(site: Site, _: Location, _: Gtid, variables: 
 }
 
 extern "C" fn doacross_fini(_: Site) {
-    Thread::current().end_doacross();
+    caller::thread().loops().end_doacross();
 }

@@ -15,10 +15,7 @@ mod regions;
 mod sync;
 mod tasks;
 
-pub(crate) use sync::construct;
-pub(crate) use tasks::depend_object;
-
-use omp_runtime::Dialect;
+use omp_runtime::raw::Dialect;
 
 const LLVM: Dialect = Dialect::Llvm;
 

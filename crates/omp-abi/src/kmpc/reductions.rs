@@ -1,14 +1,9 @@
 //! Reductions of worksharing constructs and of tasks.
 
 use super::{Gtid, Location, LocationFlags};
+use crate::caller;
 use crate::entry::{Site, items};
-use omp_runtime::CallSite;
-use omp_runtime::lock::LockWord;
-use omp_runtime::task::{Copies, Reductions};
-use omp_runtime::team::{Partial, Reduction};
-use omp_runtime::thread::Thread;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::AcqRel};
+use omp_runtime::raw::{LockWord, Partial, Reduction, ReductionVariable};
 
 export! {
     __kmpc_reduce = reduce::<false>;
@@ -40,7 +35,7 @@ unsafe extern "C" fn reduce<const NOWAIT: bool>(
     let combine = combine.as_ref().filter(|_| !data.is_null()).map(|combine| combine as &dyn Fn(_, _));
     let partial =
         Partial { data, combine, lock, allows_atomics: location.has(LocationFlags::ATOMIC_REDUCE), nowait: NOWAIT };
-    match Thread::current().reduce(partial, site.into()) {
+    match caller::thread().sync().reduce(partial, site.into()) {
         Reduction::Done => 0,
         Reduction::Combine => 1,
         Reduction::CombineAtomically => 2,
@@ -48,7 +43,7 @@ unsafe extern "C" fn reduce<const NOWAIT: bool>(
 }
 
 extern "C" fn end_reduce<const NOWAIT: bool>(site: Site, _: Location, _: Gtid, lock: &LockWord) {
-    Thread::current().end_reduce(lock, NOWAIT, site.into());
+    caller::thread().sync().end_reduce(lock, NOWAIT, site.into());
 }
 
 /// `kmp_taskred_input_t`
@@ -82,30 +77,29 @@ impl From<OldInput> for Input {
     }
 }
 
-/// Makes and initializes each member's copy of each variable.
-unsafe fn allocate(inputs: &[Input], members: u32) -> Reductions {
-    let mut reductions = Reductions::default();
-    for (index, input) in inputs.iter().enumerate() {
-        let copies = Copies::new(input.size.max(1).next_multiple_of(128), 128, members);
-        let original = if input.original.is_null() { input.shared } else { input.original };
-        // SAFETY: LLVM's contract.
-        input
-            .initialize
-            .inspect(|initialize| (0..members).for_each(|member| unsafe { initialize(copies.slot(member), original) }));
-        reductions.blocks.push(copies);
-        reductions.variables.push((input.shared as usize, index, 0));
+/// Each method relies on LLVM's contract for the functions that the input names.
+impl ReductionVariable for Input {
+    fn address(&self) -> usize {
+        self.shared as usize
     }
-    reductions
-}
 
-/// Combines the copies into the shared variables, and destroys them.
-unsafe fn combine_all(inputs: &[Input], blocks: &[Copies], members: u32) {
-    for (input, copies) in inputs.iter().zip(blocks) {
-        for copy in (0..members).map(|member| copies.slot(member)) {
-            // SAFETY: LLVM's contract.
-            unsafe {
-                (input.combine)(input.shared, copy);
-                input.finalize.inspect(|finalize| finalize(copy));
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    unsafe fn initialize(&self, copy: *mut u8) {
+        if let Some(initialize) = self.initialize {
+            // SAFETY: the caller's contract, and LLVM's.
+            unsafe { initialize(copy, if self.original.is_null() { self.shared } else { self.original }) };
+        }
+    }
+
+    unsafe fn absorb(&self, copy: *mut u8) {
+        // SAFETY: the caller's contract, and LLVM's.
+        unsafe {
+            (self.combine)(self.shared, copy);
+            if let Some(finalize) = self.finalize {
+                finalize(copy);
             }
         }
     }
@@ -117,25 +111,12 @@ unsafe fn read<T: Copy + Into<Input>>(inputs: *const T, count: i32) -> Vec<Input
 }
 
 /// The result only comes back to `own_copy`, which finds the group through the task.
-unsafe extern "C" fn init_group<T: Copy + Into<Input>>(
-    _: Site,
-    _: Gtid,
-    count: i32,
-    inputs: *const T,
-) -> *const Reductions {
-    let thread = Thread::current();
+unsafe extern "C" fn init_group<T: Copy + Into<Input>>(_: Site, _: Gtid, count: i32, inputs: *const T) -> *const T {
     // SAFETY: LLVM's contract.
-    unsafe {
-        let (inputs, members) = (read(inputs, count), thread.member().size());
-        let reductions = Arc::new(allocate(&inputs, members));
-        let (handle, kept) = (Arc::as_ptr(&reductions), Arc::clone(&reductions));
-        thread.set_group_reductions(reductions, Some(Box::new(move || combine_all(&inputs, &kept.blocks, members))));
-        handle
-    }
+    caller::thread().sync().reduce_in_group(unsafe { read(inputs, count) });
+    inputs
 }
 
-/// With the `task` modifier all members share one set of copies. The last to finish combines them into its own
-/// variables, which the construct's ordinary reduction then takes.
 unsafe extern "C" fn init_team<T: Copy + Into<Input>>(
     _: Site,
     _: Location,
@@ -143,27 +124,17 @@ unsafe extern "C" fn init_team<T: Copy + Into<Input>>(
     _is_workshare: i32,
     count: i32,
     inputs: *const T,
-) -> *const Reductions {
-    let thread = Thread::current();
+) -> *const T {
     // SAFETY: LLVM's contract.
-    unsafe {
-        let (inputs, members) = (read(inputs, count), thread.member().size());
-        let shared = thread.share(|| (allocate(&inputs, members).blocks, AtomicU32::new(members)));
-        let variables = inputs.iter().enumerate().map(|(index, input)| (input.shared as usize, index, 0)).collect();
-        let own = Arc::new(Reductions { blocks: shared.0.clone(), variables });
-        let handle = Arc::as_ptr(&own);
-        // AcqRel: the last sees what all the others' tasks wrote.
-        let finish = move || _ = (shared.1.fetch_sub(1, AcqRel) == 1).then(|| combine_all(&inputs, &shared.0, members));
-        thread.begin_hidden_group();
-        thread.set_group_reductions(own, Some(Box::new(finish)));
-        handle
-    }
+    caller::thread().sync().begin_team_reduction(unsafe { read(inputs, count) });
+    inputs
 }
 
-extern "C" fn end_team(site: Site) {
-    Thread::current().end_group(CallSite::from(site));
+unsafe extern "C" fn end_team(site: Site) {
+    // SAFETY: LLVM's contract.
+    unsafe { caller::thread().tasks().end_group(site.into()) }
 }
 
 extern "C" fn own_copy(_: Site, _: Gtid, _group: usize, address: usize) -> *mut u8 {
-    Thread::current().reduction_copy(address).0
+    caller::thread().tasks().reduction_copy(address).0
 }

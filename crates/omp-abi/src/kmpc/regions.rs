@@ -1,11 +1,9 @@
 //! `parallel` and `teams`.
 
 use super::{Gtid, LLVM, Location};
+use crate::caller;
 use crate::entry::{Site, Variadic, items, nothing, text};
-use omp_runtime::settings::{self, ThreadList};
-use omp_runtime::team::{Body, League, Request};
-use omp_runtime::thread::Thread;
-use omp_runtime::tool;
+use omp_runtime::raw::{Body, League, Offload, Participant, Request, Thread, ThreadList};
 use omp_sys::omp::ProcBind;
 use omp_sys::ompt::Severity;
 
@@ -35,20 +33,20 @@ export! {
 
 /// Calls an outlined function: the addresses of the thread's two numbers, then the shared variables.
 #[inline]
-unsafe fn call(thread: &Thread, function: usize, arguments: &[usize], count: usize) {
+unsafe fn call(thread: &'static Participant, function: usize, arguments: &[usize], count: usize) {
     let numbers = [thread.global_number(), thread.member().number()];
     // SAFETY: LLVM's contract.
     unsafe { thread.call_with(function, [0, 1].map(|index| &raw const numbers[index] as usize), arguments, count) }
 }
 
-unsafe fn launch(thread: &Thread, body: &Body) {
+unsafe fn launch(thread: &'static Participant, body: &Body) {
     let (arguments, count) = body.arguments();
     // SAFETY: LLVM's contract.
     unsafe { call(thread, body.function(), arguments, count) }
 }
 
 /// For more arguments than a body holds.
-unsafe fn launch_from_list(thread: &Thread, body: &Body) {
+unsafe fn launch_from_list(thread: &'static Participant, body: &Body) {
     // SAFETY: the argument is the list in `fork`, which outlives the region; then LLVM's contract.
     unsafe {
         let arguments = &*(body.arguments().0[0] as *const Vec<usize>);
@@ -57,7 +55,7 @@ unsafe fn launch_from_list(thread: &Thread, body: &Body) {
 }
 
 #[inline(always)]
-fn run(thread: &Thread, request: Request, body: &Body, site: Site) {
+fn run(thread: &'static Thread, request: Request, body: &Body, site: Site) {
     let fork = thread.fork(request, site.into());
     if let Some((severity, message)) = request.shortfall.filter(|_| fork.size() < request.threads) {
         // SAFETY: LLVM's contract.
@@ -67,7 +65,7 @@ fn run(thread: &Thread, request: Request, body: &Body, site: Site) {
         } else {
             message
         };
-        tool::error_directive(thread, severity, message, site.into());
+        thread.error_directive(severity, message, site.into());
     }
     fork.run(body);
 }
@@ -83,7 +81,7 @@ unsafe extern "C" fn fork<const TEAMS: bool>(
     d: usize,
     e: usize,
 ) {
-    let (thread, call) = (Thread::current(), Variadic { declared: [0, 0, 0, a, b, c, d, e], site });
+    let (thread, call) = (caller::thread(), Variadic { declared: [0, 0, 0, a, b, c, d, e], site });
     // SAFETY: LLVM's contract: `count` arguments follow the function.
     let arguments = (3..3 + count as usize).map(|index| unsafe { call.get(index) });
     let mut list = Vec::new();
@@ -96,7 +94,7 @@ unsafe extern "C" fn fork<const TEAMS: bool>(
             Body::new(launch_from_list, function, [&raw const list as usize])
         }
     };
-    let request = thread.request.take();
+    let request = thread.adapter.request.take();
     if TEAMS {
         thread.teams(
             League { teams: request.teams, thread_limit: request.thread_limit, dialect: LLVM },
@@ -109,25 +107,27 @@ unsafe extern "C" fn fork<const TEAMS: bool>(
 }
 
 unsafe extern "C" fn fork_if(site: Site, _: Location, _count: i32, function: usize, condition: i32, argument: usize) {
-    let thread = Thread::current();
-    let request =
-        Some(thread.request.take()).filter(|_| condition != 0).unwrap_or(Request { threads: 1, ..Request::default() });
+    let thread = caller::thread();
+    let request = Some(thread.adapter.request.take())
+        .filter(|_| condition != 0)
+        .unwrap_or(Request { threads: 1, ..Request::default() });
     // SAFETY: LLVM's contract.
     run(thread, request, &unsafe { Body::new(launch, function, [argument]) }, site);
 }
 
 extern "C" fn begin_serialized(site: Site) {
-    let thread = Thread::current();
-    thread.fork(Request { threads: 1, ..thread.request.take() }, site.into()).start(&Body::empty());
+    let thread = caller::thread();
+    thread.fork(Request { threads: 1, ..thread.adapter.request.take() }, site.into()).start(&Body::empty());
 }
 
-extern "C" fn end_serialized(site: Site) {
-    Thread::current().join(site.into());
+unsafe extern "C" fn end_serialized(site: Site) {
+    // SAFETY: LLVM's contract.
+    unsafe { caller::thread().join(site.into()) }
 }
 
 #[inline]
 fn push(change: impl FnOnce(Request) -> Request) {
-    Thread::current().request.update(change);
+    caller::thread().adapter.request.update(change);
 }
 
 fn positive(count: i32) -> u32 {
@@ -191,32 +191,32 @@ extern "C" fn push_teams(_: Site, _: Location, _: Gtid, teams: i32, limit: i32) 
 
 /// As many teams in the range as there are cores for.
 extern "C" fn push_team_range(site: Site, location: Location, gtid: Gtid, fewest: i32, most: i32, limit: i32) {
-    let room = Thread::current().settings().cores as i32 / limit.max(1);
+    let room = caller::thread().settings().cores as i32 / limit.max(1);
     push_teams(site, location, gtid, if fewest > 0 { room.min(most).max(fewest) } else { most }, limit);
 }
 
 extern "C" fn set_thread_limit(_: Site, _: Location, _: Gtid, limit: i32) {
-    Thread::current().limit_threads(positive(limit));
+    caller::thread().limit_threads(positive(limit));
 }
 
 extern "C" fn global_number(_: Site) -> u32 {
-    Thread::current().global_number()
+    caller::thread().global_number()
 }
 
 extern "C" fn global_count(_: Site) -> u32 {
-    settings::process::managed_threads()
+    Thread::count()
 }
 
 extern "C" fn number(_: Site) -> u32 {
-    Thread::current().member().number()
+    caller::thread().member().number()
 }
 
 extern "C" fn size(_: Site) -> u32 {
-    Thread::current().member().size()
+    caller::thread().member().size()
 }
 
 extern "C" fn in_parallel(_: Site) -> i32 {
-    (Thread::current().team().active_level() > 0).into()
+    (caller::thread().team().active_level() > 0).into()
 }
 
 extern "C" fn may_fork(_: Site) -> i32 {
@@ -224,9 +224,9 @@ extern "C" fn may_fork(_: Site) -> i32 {
 }
 
 extern "C" fn offload(_: Site) -> i32 {
-    match Thread::current().settings().offload {
-        settings::Offload::Disabled => 0,
-        settings::Offload::Default => 1,
-        settings::Offload::Mandatory => 2,
+    match caller::thread().settings().offload {
+        Offload::Disabled => 0,
+        Offload::Default => 1,
+        Offload::Mandatory => 2,
     }
 }

@@ -1,12 +1,11 @@
 //! Barriers, `single`, `masked`, `critical`, locks, cancellation and the `error` directive.
 
 use super::{Gtid, LLVM, Location, LocationFlags};
-use crate::api::{Call, locks};
+use crate::api::{Call, cancelled_construct, locks};
+use crate::caller;
 use crate::entry::{Site, text};
-use omp_runtime::lock::{self, LockWord, NestLock};
-use omp_runtime::thread::Thread;
-use omp_runtime::tool;
-use omp_sys::ompt::{CancelFlags, MutexKind, Severity, SyncKind, Work};
+use omp_runtime::raw::{LockWord, NestLock, is_observed};
+use omp_sys::ompt::{MutexKind, Severity, SyncKind, Work};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 export! {
@@ -38,13 +37,13 @@ extern "C" fn barrier(site: Site, location: Location) -> i32 {
         _ if location.has(LocationFlags::IMPLICIT_BARRIER) => SyncKind::BarrierImplicitWorkshare,
         _ => SyncKind::BarrierImplementation,
     };
-    Thread::current().barrier(kind, site.into()).into()
+    caller::thread().sync().barrier(kind, site.into()).into()
 }
 
 /// The others go on only when the primary thread has called `end_barrier_master`.
 extern "C" fn barrier_master(site: Site, location: Location) -> i32 {
     barrier(site, location);
-    let is_primary = Thread::current().member().number() == 0;
+    let is_primary = caller::thread().member().number() == 0;
     if !is_primary {
         end_barrier_master(site);
     }
@@ -52,34 +51,31 @@ extern "C" fn barrier_master(site: Site, location: Location) -> i32 {
 }
 
 extern "C" fn end_barrier_master(site: Site) {
-    Thread::current().barrier(SyncKind::BarrierImplementation, site.into());
+    caller::thread().sync().barrier(SyncKind::BarrierImplementation, site.into());
 }
 
 extern "C" fn barrier_master_nowait(site: Site, location: Location) -> i32 {
     barrier(site, location);
-    (Thread::current().member().number() == 0).into()
+    (caller::thread().member().number() == 0).into()
 }
 
 extern "C" fn single(site: Site) -> i32 {
-    let thread = Thread::current();
-    let is_first = thread.single(site.into());
+    let thread = caller::thread();
+    let is_first = thread.sync().single(site.into());
     if !is_first {
-        thread.end_work(site.into());
+        thread.loops().end_work(site.into());
     }
     is_first.into()
 }
 
 extern "C" fn end_work(site: Site) {
-    if tool::is_observed() {
-        Thread::current().end_work(site.into());
+    if is_observed() {
+        caller::thread().loops().end_work(site.into());
     }
 }
 
 extern "C" fn scope(site: Site) {
-    let thread = Thread::current();
-    if tool::is_observed() {
-        tool::begin_work(thread, Work::Scope, 1, site.into());
-    }
+    caller::thread().loops().begin_work(Work::Scope, 1, site.into());
 }
 
 unsafe extern "C" fn copyprivate(
@@ -91,29 +87,29 @@ unsafe extern "C" fn copyprivate(
     copy: unsafe extern "C" fn(*mut u8, *mut u8),
     has_run: i32,
 ) {
-    let thread = Thread::current();
-    let source = thread.broadcast((has_run != 0).then_some(data), site.into());
-    if has_run == 0 {
+    let thread = caller::thread();
+    let source = thread.sync().broadcast((has_run != 0).then_some(data), site.into());
+    if has_run == 0 && !source.is_null() {
         // SAFETY: LLVM's contract; the source stays until the next barrier.
         unsafe { copy(data, source) };
     }
-    thread.barrier(SyncKind::BarrierImplementation, site.into());
+    thread.sync().barrier(SyncKind::BarrierImplementation, site.into());
 }
 
 extern "C" fn broadcast(site: Site, _: Location, _: Gtid, data: *mut u8) -> *mut u8 {
-    Thread::current().broadcast((!data.is_null()).then_some(data), site.into())
+    caller::thread().sync().broadcast((!data.is_null()).then_some(data), site.into())
 }
 
 extern "C" fn master(site: Site) -> i32 {
-    Thread::current().masked(0, site.into()).into()
+    caller::thread().sync().masked(0, site.into()).into()
 }
 
 extern "C" fn masked(site: Site, _: Location, _: Gtid, filter: u32) -> i32 {
-    Thread::current().masked(filter, site.into()).into()
+    caller::thread().sync().masked(filter, site.into()).into()
 }
 
 extern "C" fn end_masked(site: Site) {
-    Thread::current().end_masked(site.into());
+    caller::thread().sync().end_masked(site.into());
 }
 
 /// The name is a zeroed array in the program.
@@ -123,40 +119,31 @@ extern "C" fn critical(site: Site, location: Location, gtid: Gtid, name: &LockWo
 
 #[inline]
 extern "C" fn critical_with_hint(site: Site, _: Location, _: Gtid, name: &LockWord, hint: u32) {
-    lock::acquire(name, MutexKind::Critical, hint, site.into());
+    caller::acquire(name, MutexKind::Critical, hint, site.into());
 }
 
 extern "C" fn end_critical(site: Site, _: Location, _: Gtid, name: &LockWord) {
-    lock::release(name, MutexKind::Critical, site.into());
+    caller::release(name, MutexKind::Critical, site.into());
 }
 
 extern "C" fn flush(site: Site) {
     // SeqCst: what the directive means.
     fence(SeqCst);
-    tool::flushed(Thread::current(), site.into());
-}
-
-pub(crate) fn construct(kind: i32) -> CancelFlags {
-    match kind {
-        2 => CancelFlags::LOOP,
-        3 => CancelFlags::SECTIONS,
-        4 => CancelFlags::TASKGROUP,
-        _ => CancelFlags::PARALLEL,
-    }
+    caller::thread().report_flush(site.into());
 }
 
 extern "C" fn cancel(site: Site, _: Location, _: Gtid, kind: i32) -> i32 {
-    Thread::current().cancel(construct(kind), site.into()).into()
+    caller::thread().sync().cancel(cancelled_construct(kind), site.into()).into()
 }
 
 extern "C" fn cancellation_point(site: Site, _: Location, _: Gtid, kind: i32) -> i32 {
-    Thread::current().cancellation_point(construct(kind), site.into()).into()
+    caller::thread().sync().cancellation_point(cancelled_construct(kind), site.into()).into()
 }
 
 unsafe extern "C" fn error(site: Site, _: Location, severity: i32, message: *const std::ffi::c_char) {
     let severity = Severity::from_raw(severity).unwrap_or(Severity::Fatal);
     // SAFETY: LLVM's contract.
-    tool::error_directive(Thread::current(), severity, unsafe { text(message) }, site.into());
+    caller::thread().error_directive(severity, unsafe { text(message) }, site.into());
 }
 
 /// Intel's compilers call the lock routines in this form.

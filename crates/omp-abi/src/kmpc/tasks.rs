@@ -1,12 +1,10 @@
 //! Tasks, their dependences and taskloops.
 
 use super::{Gtid, LLVM, Location};
-use crate::entry::{FramePointer, Site, copy_small, items, nothing};
-use omp_runtime::schedule::Space;
-use omp_runtime::task::{self, Dependence, DependenceKind, Flags, Grain, TaskRef, Taskloop};
-use omp_runtime::thread::Thread;
-use omp_runtime::tool;
-use smallvec::SmallVec;
+use crate::caller;
+use crate::dependences::{Dependences, Item, read_llvm};
+use crate::entry::{FramePointer, Site, copy_small, nothing};
+use omp_runtime::raw::{Flags, Grain, NewTask, Space, Taskloop, fulfill, is_observed};
 use std::mem::offset_of;
 
 export! {
@@ -74,30 +72,35 @@ unsafe extern "C" fn allocate(
     let function = if function == 0 { nothing as *const () as usize } else { function };
     // SAFETY: LLVM's contract, by which `size` includes the header.
     unsafe {
-        let task = Thread::current().new_task(function, size + shared_size, flags);
+        let task = caller::thread().tasks().new_task(function, size + shared_size, flags);
         let header = task.data().cast::<Header>();
         (*header).shared = if shared_size > 0 { task.data().add(size) } else { std::ptr::null_mut() };
         (*header).function = function;
         (*header).part = 0;
-        if clauses.intersects(Clauses::SPECIAL) || tool::is_observed() {
-            note_clauses(task, clauses);
+        if clauses.intersects(Clauses::SPECIAL) || is_observed() {
+            note_clauses(&task, clauses);
         }
         header
     }
 }
 
 #[cold]
-fn note_clauses(task: TaskRef, clauses: Clauses) {
+unsafe fn note_clauses(task: &NewTask, clauses: Clauses) {
     let has_destructor = clauses.contains(Clauses::DESTRUCTOR);
-    task.set_header(if has_destructor {
-        offset_of!(Header, priority)
-    } else {
-        offset_of!(Header, part) + size_of::<i32>()
-    } as u8);
-    // The compiler has yet to write the values; `finish` reads them.
-    has_destructor.then(|| task.add_flags(Flags::HAS_DESTRUCTOR));
-    clauses.contains(Clauses::PRIORITY).then(|| task.add_flags(Flags::HAS_PRIORITY));
-    clauses.intersects(Clauses::PROXY | Clauses::DETACH).then(|| task.event());
+    let header =
+        if has_destructor { offset_of!(Header, priority) } else { offset_of!(Header, part) + size_of::<i32>() };
+    task.set_header(header as u8);
+    if has_destructor {
+        // SAFETY: LLVM's contract: the compiler writes it there.
+        unsafe { task.set_destructor_offset(offset_of!(Header, destructor) as u8) };
+    }
+    // The compiler has yet to write the priority. This one has `finish` read it.
+    if clauses.contains(Clauses::PRIORITY) {
+        task.set_priority(1);
+    }
+    if clauses.intersects(Clauses::PROXY | Clauses::DETACH) {
+        task.event();
+    }
 }
 
 unsafe extern "C" fn allocate_target(
@@ -112,76 +115,33 @@ unsafe extern "C" fn allocate_target(
     // SAFETY: LLVM's contract.
     unsafe {
         let header = allocate(site, location, gtid, clauses, size, shared_size, function);
-        TaskRef::from_data(header.cast()).add_flags(Flags::TARGET);
+        NewTask::from_data(header.cast()).add_flags(Flags::TARGET);
         header
     }
 }
 
 /// The task of a header that the compiler has now filled in.
 #[inline(always)]
-unsafe fn finish(header: *mut Header) -> TaskRef {
+unsafe fn finish(header: *mut Header) -> NewTask {
     // SAFETY: LLVM's contract.
     unsafe {
-        let task = TaskRef::from_data(header.cast());
-        if task.has(Flags::HAS_DESTRUCTOR | Flags::HAS_PRIORITY) {
-            task.has(Flags::HAS_DESTRUCTOR).then(|| task.set_destructor((*header).destructor));
-            task.has(Flags::HAS_PRIORITY).then(|| task.set_priority((*header).priority));
+        let task = NewTask::from_data(header.cast());
+        if task.has(Flags::HAS_PRIORITY) {
+            task.set_priority((*header).priority);
         }
         task
     }
 }
 
 unsafe extern "C" fn start(site: Site, _: Location, _: Gtid, header: *mut Header) -> i32 {
-    // SAFETY: LLVM's contract.
-    let (thread, task) = (Thread::current(), unsafe { finish(header) });
-    // An untied task starts itself again at each of its scheduling points.
-    if task == thread.task() {
-        thread.resume_later()
-    } else {
-        thread.start_task(task, site.into())
+    let tasks = caller::thread().tasks();
+    // SAFETY: LLVM's contract, by which an untied task starts itself again at each of its scheduling points.
+    unsafe {
+        if !tasks.resume_later(header.cast()) {
+            tasks.start(finish(header), site.into());
+        }
     }
     0
-}
-
-/// `kmp_depend_info_t`
-#[repr(C)]
-pub struct Item {
-    address: usize,
-    length: usize,
-    flags: u8,
-}
-
-impl Item {
-    #[inline]
-    fn dependence(&self) -> Option<Dependence> {
-        let kind = match self.flags {
-            flags if flags & 0x80 != 0 || self.address == usize::MAX => DependenceKind::OutAllMemory,
-            _ if self.address == 0 => return None,
-            1 => DependenceKind::In,
-            2 => DependenceKind::Out,
-            4 => DependenceKind::Mutexinoutset,
-            8 => DependenceKind::Inoutset,
-            _ => DependenceKind::Inout,
-        };
-        Some(Dependence { variable: if kind == DependenceKind::OutAllMemory { 0 } else { self.address as u64 }, kind })
-    }
-}
-
-/// LLVM's `omp_depend_t` points at items whose number is the address of the one before them.
-///
-/// # Safety
-/// `object` is such a pointer.
-pub unsafe fn depend_object<'a>(object: *const Item) -> impl Iterator<Item = Dependence> + 'a {
-    // SAFETY: the caller's contract.
-    unsafe { items(object, (*object.sub(1)).address) }.iter().filter_map(Item::dependence)
-}
-
-#[inline(always)]
-unsafe fn read(lists: [(i32, *const Item); 2], into: &mut SmallVec<[Dependence; 8]>) {
-    for (count, list) in lists {
-        // SAFETY: LLVM's contract.
-        unsafe { items(list, count) }.iter().filter_map(Item::dependence).for_each(|dependence| into.push(dependence));
-    }
 }
 
 unsafe extern "C" fn start_after(
@@ -194,23 +154,23 @@ unsafe extern "C" fn start_after(
     more: i32,
     unaliased: *const Item,
 ) -> i32 {
-    let mut dependences = SmallVec::new();
+    let mut dependences = Dependences::new();
     // SAFETY: LLVM's contract.
     unsafe {
-        read([(count, list), (more, unaliased)], &mut dependences);
-        Thread::current().start_task_after(finish(header), &dependences, site.into());
+        read_llvm([(count, list), (more, unaliased)], &mut dependences);
+        caller::thread().tasks().start_after(finish(header), &dependences, site.into());
     }
     0
 }
 
 unsafe extern "C" fn begin_undeferred(site: Site, frame: FramePointer, _: Location, _: Gtid, header: *mut Header) {
     // SAFETY: LLVM's contract.
-    Thread::current().begin_undeferred(unsafe { finish(header) }, site.into(), frame.address());
+    caller::thread().tasks().begin_undeferred(unsafe { finish(header) }, site.into(), frame.address());
 }
 
-unsafe extern "C" fn end_undeferred(_: Site, _: Location, _: Gtid, header: *mut Header) {
+unsafe extern "C" fn end_undeferred(_: Site, _: Location, _: Gtid, _: *mut Header) {
     // SAFETY: LLVM's contract.
-    Thread::current().end_undeferred(unsafe { TaskRef::from_data(header.cast()) });
+    unsafe { caller::thread().tasks().end_undeferred() }
 }
 
 unsafe extern "C" fn wait_for(
@@ -236,24 +196,28 @@ unsafe extern "C" fn taskwait_for(
     unaliased: *const Item,
     nowait: i32,
 ) {
-    let (thread, mut dependences) = (Thread::current(), SmallVec::new());
+    let (thread, mut dependences) = (caller::thread(), Dependences::new());
     // SAFETY: LLVM's contract.
-    unsafe { read([(count, list), (more, unaliased)], &mut dependences) };
+    unsafe { read_llvm([(count, list), (more, unaliased)], &mut dependences) };
     if nowait != 0 {
         // SAFETY: the task does nothing.
-        thread.start_task_after(unsafe { thread.new_closure_task(|| (), Flags::MERGEABLE) }, &dependences, site.into());
+        thread.tasks().start_after(
+            unsafe { thread.tasks().new_closure_task(|| (), Flags::MERGEABLE) },
+            &dependences,
+            site.into(),
+        );
     } else {
-        thread.taskwait_for(&dependences, site.into());
+        thread.tasks().taskwait_for(&dependences, site.into());
     }
 }
 
 extern "C" fn taskwait(site: Site) -> i32 {
-    Thread::current().taskwait(site.into());
+    caller::thread().tasks().taskwait(site.into());
     0
 }
 
 extern "C" fn taskyield(site: Site) -> i32 {
-    Thread::current().taskyield(site.into());
+    caller::thread().tasks().taskyield(site.into());
     0
 }
 
@@ -264,7 +228,7 @@ extern "C" fn note_affinity(_: Site) -> i32 {
 
 unsafe extern "C" fn event(_: Site, _: Location, _: Gtid, header: *mut Header) -> usize {
     // SAFETY: LLVM's contract.
-    let task = unsafe { TaskRef::from_data(header.cast()) };
+    let task = unsafe { NewTask::from_data(header.cast()) };
     // flang 22 does not announce the clause, and gives the task no copy of the handle, which the next task overwrites.
     if !task.has(Flags::DETACHED) {
         task.add_flags(Flags::EAGER);
@@ -279,7 +243,7 @@ unsafe extern "C" fn complete_proxy(site: Site, _: Gtid, header: *mut Header) {
 
 unsafe extern "C" fn complete_proxy_anywhere(_: Site, header: *mut Header) {
     // SAFETY: LLVM's contract; `note_clauses` has given a proxy task its event.
-    unsafe { task::fulfill(TaskRef::from_data(header.cast()).address()) }
+    unsafe { fulfill(header as usize) }
 }
 
 /// libomptarget asks whether a `target` task can be put back to poll its device, and where to keep its handle meanwhile.
@@ -289,7 +253,7 @@ extern "C" fn cannot_poll_devices(_: Site) -> usize {
 }
 
 extern "C" fn task_id(_: Site) -> usize {
-    Thread::current().task().address()
+    caller::thread().tasks().task_address()
 }
 
 /// Finishes the copy of a taskloop's task, and tells it whether it is the last.
@@ -333,34 +297,42 @@ unsafe extern "C" fn taskloop_with_modifier(
     is_strict: i32,
     duplicate: Duplicate,
 ) {
-    let (thread, site) = (Thread::current(), site.into());
+    let (thread, site) = (caller::thread(), site.into());
     let grain = match kind {
         1 if is_strict != 0 => Grain::Exactly(amount),
         1 => Grain::AtLeast(amount),
         2 => Grain::Tasks(amount),
         _ => Grain::Default(LLVM),
     };
-    (nogroup == 0).then(|| thread.begin_group(site));
+    if nogroup == 0 {
+        thread.tasks().begin_group(site);
+    }
     // SAFETY: LLVM's contract. Each copy has the pattern's size, so pointers into the pattern move into the copy.
     unsafe {
         let model = finish(pattern);
         let distance = (*last).wrapping_sub(*first) as i64;
         let space = Space { first: *first, ..Space::inclusive(0, distance.into(), step.into()) };
-        (condition == 0).then(|| model.add_flags(Flags::UNDEFERRED));
-        let plan = Taskloop { count: space.count, grain, model: Some(model), is_plain_copy: duplicate.is_none() };
-        thread.taskloop(plan, site, move |thread, iterations| {
-            let task = thread.new_task_like(model);
-            let (header, moved) =
-                (task.data().cast::<Header>(), |inside: *mut u8| task.data().offset(inside.offset_from(model.data())));
-            copy_small(model.data(), task.data(), model.size());
+        if condition == 0 {
+            model.add_flags(Flags::UNDEFERRED);
+        }
+        let plan = Taskloop { count: space.count, grain, is_plain_copy: duplicate.is_none() };
+        thread.tasks().taskloop(plan, Some(model), site, move |tasks, iterations| {
+            let task = tasks.new_task_like(pattern.cast());
+            let header = task.data().cast::<Header>();
+            let moved = |inside: *mut u8| task.data().offset(inside.offset_from(pattern.cast()));
+            copy_small(pattern.cast(), task.data(), task.size());
             if !(*pattern).shared.is_null() {
                 (*header).shared = moved((*pattern).shared);
             }
             moved(first.cast()).cast::<u64>().write(space.value(iterations.start));
             moved(last.cast()).cast::<u64>().write(space.value(iterations.end - 1));
-            duplicate.inspect(|duplicate| duplicate(header, pattern, (iterations.end == space.count).into()));
+            if let Some(duplicate) = duplicate {
+                duplicate(header, pattern, (iterations.end == space.count).into());
+            }
             task
         });
+        if nogroup == 0 {
+            thread.tasks().end_group(site);
+        }
     }
-    (nogroup == 0).then(|| thread.end_group(site));
 }

@@ -10,7 +10,7 @@ mod regions;
 mod runtime;
 mod tasks;
 
-pub use crate::schedule::Schedule;
+pub use crate::config::Schedule;
 pub use access::{Access, Data, Lend, Reading, Writing};
 pub use dataflow::{Graph, dataflow};
 pub use loops::{parallel_chunks_mut, parallel_fold, parallel_for, parallel_for_each};

@@ -1,11 +1,11 @@
 //! Every call that the safe API makes to the layers below it.
 
-use super::Schedule;
-use crate::schedule::{Construct, Loop, Space};
+use crate::config::{Dialect, Schedule};
+use crate::events::CallSite;
+use crate::loops::{Construct, Loop, Space};
 use crate::task::{Flags, TaskRef};
-use crate::team::{Body, Request};
+use crate::team::{Body, Participant, Request};
 use crate::thread::Thread;
-use crate::{CallSite, Dialect};
 use ompt::{Dependence, SyncKind};
 use std::ops::Range;
 
@@ -23,18 +23,19 @@ pub(super) struct Context {
 impl Runtime {
     #[inline(always)]
     pub fn current() -> Self {
-        Self(Thread::current())
+        // SAFETY: the methods here keep to the contract, or are unsafe and say what their callers must do.
+        Self(unsafe { Thread::current() })
     }
 
     #[inline]
     pub fn context(self) -> Context {
-        Context { task: self.0.task(), group: self.0.task().group_address() }
+        Context { task: self.0.tasks().task(), group: self.0.tasks().task().group_address() }
     }
 
     /// The size of a team for which none is asked, or more than that.
     #[inline]
     pub fn default_threads(self) -> u32 {
-        self.0.task().icvs().threads.into()
+        self.0.tasks().icvs().threads.into()
     }
 
     #[inline]
@@ -54,7 +55,7 @@ impl Runtime {
         extern "C" fn run<F: Fn()>(body: &F) {
             body();
         }
-        unsafe fn launch(thread: &Thread, body: &Body) {
+        unsafe fn launch(thread: &'static Participant, body: &Body) {
             // SAFETY: the function is `run`, and the argument is what it takes.
             unsafe { thread.call(body.function(), body.arguments().0[0]) }
         }
@@ -65,7 +66,7 @@ impl Runtime {
 
     /// Frees the members that wait at a barrier, and has the team's state reset before its next region.
     pub fn cancel_region(self) {
-        self.0.cancel_region();
+        self.0.sync().cancel_region();
     }
 
     /// True if the region has been cancelled.
@@ -74,7 +75,7 @@ impl Runtime {
     /// The caller is a member's implicit task, and is in no other construct.
     #[inline]
     pub unsafe fn barrier(self, kind: SyncKind) -> bool {
-        self.0.barrier(kind, CallSite::NONE)
+        self.0.sync().barrier(kind, CallSite::NONE)
     }
 
     /// Runs `work` if this member is the first to come.
@@ -83,10 +84,10 @@ impl Runtime {
     /// As for [`Self::share`].
     #[inline]
     pub unsafe fn single(self, work: impl FnOnce()) {
-        if self.0.single(CallSite::NONE) {
+        if self.0.sync().single(CallSite::NONE) {
             work();
         }
-        self.0.end_work(CallSite::NONE);
+        self.0.loops().end_work(CallSite::NONE);
     }
 
     /// Calls `body` with each of this member's chunks of `range`.
@@ -97,11 +98,11 @@ impl Runtime {
     #[inline]
     pub unsafe fn share(self, range: Range<usize>, schedule: Schedule, mut body: impl FnMut(Range<usize>)) {
         let space = Space::counting(range.len() as u64);
-        self.0.begin_loop(Loop::new(space, schedule, Construct::Loop, Dialect::Llvm), CallSite::NONE);
-        while let Some(chunk) = self.0.next_chunk(CallSite::NONE) {
+        self.0.loops().begin_loop(Loop::new(space, schedule, Construct::Loop, Dialect::Llvm), CallSite::NONE);
+        while let Some(chunk) = self.0.loops().next_chunk(CallSite::NONE) {
             body(range.start + chunk.start as usize..range.start + chunk.end as usize);
         }
-        self.0.end_work(CallSite::NONE);
+        self.0.loops().end_work(CallSite::NONE);
     }
 
     /// Starts `work` as a child of the current task, after the earlier children that `dependences` order it behind.
@@ -111,11 +112,11 @@ impl Runtime {
     #[inline(always)]
     pub unsafe fn spawn(self, dependences: &[Dependence], work: impl FnOnce()) {
         // SAFETY: the caller's contract.
-        let task = unsafe { self.0.new_closure_task(work, Flags::empty()) };
+        let task = unsafe { self.0.tasks().new_closure_task(work, Flags::empty()) };
         if dependences.is_empty() {
-            self.0.start_task(task, CallSite::NONE);
+            self.0.tasks().start(task, CallSite::NONE);
         } else {
-            self.0.start_task_after(task, dependences, CallSite::NONE);
+            self.0.tasks().start_after(task, dependences, CallSite::NONE);
         }
     }
 
@@ -125,16 +126,17 @@ impl Runtime {
     /// `body` does not unwind.
     #[inline]
     pub unsafe fn group<T>(self, body: impl FnOnce() -> T) -> T {
-        self.0.begin_group(CallSite::NONE);
+        self.0.tasks().begin_group(CallSite::NONE);
         let result = body();
-        self.0.end_group(CallSite::NONE);
+        // SAFETY: `body` has ended the groups that it began.
+        unsafe { self.0.tasks().end_group(CallSite::NONE) };
         result
     }
 
     /// Whether work that need not be a task had better not be one.
     #[inline(always)]
     pub fn has_spare_tasks(self) -> bool {
-        self.0.has_spare_tasks()
+        self.0.tasks().has_spare_tasks()
     }
 
     /// Runs `mine` while `theirs` is on offer as a task, and returns when both have finished.
@@ -144,6 +146,6 @@ impl Runtime {
     #[inline(always)]
     pub unsafe fn alongside<T>(self, theirs: impl FnOnce() + Send, mine: impl FnOnce() -> T) -> T {
         // SAFETY: the caller's contract, and `alongside` waits for the task.
-        self.0.alongside(|| unsafe { self.spawn(&[], theirs) }, mine)
+        self.0.tasks().alongside(|| unsafe { self.spawn(&[], theirs) }, mine)
     }
 }

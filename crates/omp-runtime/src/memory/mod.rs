@@ -1,14 +1,16 @@
 //! Memory allocators. On the host every memory space is ordinary memory; the traits are what differ.
 
+mod copies;
 mod pinned;
-mod setting;
+pub mod threadprivate;
 
-pub(crate) use pinned::{LastPinned, SparePinned};
-pub(crate) use setting::{SETTING_FORMS, name, parse_setting};
+pub use copies::Copies;
+pub use pinned::LastPinned;
 
 use crate::message;
-use crate::thread::Thread;
+use crate::os::process_lock::ProcessLock;
 use omp_sys::omp::{AllocatorTrait, PredefinedAllocator, TRAIT_DEFAULT, TraitKey, TraitValue};
+use std::collections::BTreeSet;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -127,14 +129,10 @@ pub struct Order {
     pub allocator: usize,
 }
 
-impl Thread {
-    pub fn default_allocator(&self) -> usize {
-        self.member().allocator.get()
-    }
-
-    pub fn set_default_allocator(&self, handle: usize) {
-        self.member().allocator.set(if handle == 0 { DEFAULT } else { handle });
-    }
+/// What is needed of the calling thread. The common allocation needs neither, and so does not look the thread up.
+pub trait Caller {
+    fn default_allocator() -> usize;
+    fn last_pinned() -> &'static LastPinned;
 }
 
 /// Null for no bytes, and where the fallbacks end in failure.
@@ -142,30 +140,30 @@ impl Thread {
 /// # Safety
 /// The allocator and its fallbacks have not been destroyed.
 #[inline(always)]
-pub unsafe fn allocate(order: Order) -> *mut u8 {
+pub unsafe fn allocate<C: Caller>(order: Order) -> *mut u8 {
     // SAFETY: the caller's contract.
     let allocator = unsafe { Allocator::of(order.allocator) };
     let is_plain = order.allocator != 0 && order.size > 0 && order.alignment.is_power_of_two() && allocator.is_malloc();
     if is_plain
-        && let Some(block) = obtain(Order { alignment: order.alignment.max(allocator.alignment), ..order }, false)
+        && let Some(block) = obtain::<C>(Order { alignment: order.alignment.max(allocator.alignment), ..order }, false)
     {
         return block.as_ptr();
     }
     // SAFETY: the caller's contract.
-    unsafe { allocate_in_full(order) }
+    unsafe { allocate_in_full::<C>(order) }
 }
 
 #[inline(never)]
-unsafe fn allocate_in_full(mut order: Order) -> *mut u8 {
+unsafe fn allocate_in_full<C: Caller>(mut order: Order) -> *mut u8 {
     if order.allocator == 0 {
-        order.allocator = Thread::current().default_allocator();
+        order.allocator = C::default_allocator();
     }
     while order.size > 0 && order.alignment.is_power_of_two() {
         // SAFETY: the caller's contract.
         let allocator = unsafe { Allocator::of(order.allocator) };
         order.alignment = order.alignment.max(allocator.alignment);
         if allocator.reserve(order.size) {
-            match obtain(order, allocator.is_pinned) {
+            match obtain::<C>(order, allocator.is_pinned) {
                 Some(block) => return block.as_ptr(),
                 None => allocator.give_back(order.size),
             }
@@ -184,13 +182,13 @@ unsafe fn allocate_in_full(mut order: Order) -> *mut u8 {
 }
 
 #[inline(always)]
-fn obtain(Order { size, alignment, is_zeroed, allocator }: Order, is_pinned: bool) -> Option<NonNull<u8>> {
+fn obtain<C: Caller>(Order { size, alignment, is_zeroed, allocator }: Order, is_pinned: bool) -> Option<NonNull<u8>> {
     let alignment = alignment.max(MALLOC_ALIGNMENT);
     let total = size.checked_add(size_of::<Header>())?.checked_add(alignment - MALLOC_ALIGNMENT)?;
     // SAFETY: `total` has room for the header and the aligned block.
     unsafe {
         let base = match (is_pinned, is_zeroed) {
-            (true, _) => pinned::obtain(total, is_zeroed)?.as_ptr().cast(),
+            (true, _) => C::last_pinned().obtain(total, is_zeroed)?.as_ptr().cast(),
             (false, true) => NonNull::new(libc::calloc(1, total))?.as_ptr(),
             (false, false) => NonNull::new(libc::malloc(total))?.as_ptr(),
         };
@@ -203,13 +201,17 @@ fn obtain(Order { size, alignment, is_zeroed, allocator }: Order, is_pinned: boo
 
 /// # Safety
 /// `block` is null or came from `allocate`, whose allocator has not been destroyed, and is not used again.
-pub unsafe fn free(block: *mut u8) {
+pub unsafe fn free<C: Caller>(block: *mut u8) {
     if !block.is_null() {
         // SAFETY: the caller's contract.
         unsafe {
             let header = block.cast::<Header>().sub(1).read();
             Allocator::of(header.allocator).give_back(header.size);
-            if header.pinned > 0 { pinned::release(header.base.cast(), header.pinned) } else { libc::free(header.base) }
+            if header.pinned > 0 {
+                C::last_pinned().release(header.base.cast(), header.pinned)
+            } else {
+                libc::free(header.base)
+            }
         }
     }
 }
@@ -218,35 +220,41 @@ pub unsafe fn free(block: *mut u8) {
 ///
 /// # Safety
 /// The contracts of `allocate` and `free`.
-pub unsafe fn reallocate(block: *mut u8, size: usize, allocator: usize) -> *mut u8 {
+pub unsafe fn reallocate<C: Caller>(block: *mut u8, size: usize, allocator: usize) -> *mut u8 {
     // SAFETY: the caller's contract; the copy is of no more than either block holds.
     unsafe {
         let old = NonNull::new(block).map(|block| block.cast::<Header>().sub(1).read());
         let allocator = old.filter(|_| allocator == 0).map_or(allocator, |old| old.allocator);
         // The old block's share of a pool counts towards the new one.
-        old.inspect(|old| Allocator::of(old.allocator).give_back(old.size));
-        let new = allocate(Order { size, alignment: 1, is_zeroed: false, allocator });
+        if let Some(old) = old {
+            Allocator::of(old.allocator).give_back(old.size);
+        }
+        let new = allocate::<C>(Order { size, alignment: 1, is_zeroed: false, allocator });
         if let Some(old) = old {
             let pool = Allocator::of(old.allocator);
-            // Relaxed: only a count.
-            (pool.pool_size != usize::MAX).then(|| pool.used.fetch_add(old.size + size_of::<Header>(), Relaxed));
+            if pool.pool_size != usize::MAX {
+                // Relaxed: only a count.
+                pool.used.fetch_add(old.size + size_of::<Header>(), Relaxed);
+            }
             if !new.is_null() {
                 new.copy_from_nonoverlapping(block, old.size.min(size));
             }
             if !new.is_null() || size == 0 {
-                free(block);
+                free::<C>(block);
             }
         }
         new
     }
 }
 
+static MARKED_BLOCKS: ProcessLock<BTreeSet<usize>> = ProcessLock::new(BTreeSet::new());
+
 /// Notes that `block` came from an allocator, for Fortran's `deallocate`, which cannot tell.
 pub fn mark(block: *mut u8) {
-    crate::thread::registry().marked_blocks.insert(block as usize);
+    MARKED_BLOCKS.lock().insert(block as usize);
 }
 
 /// Whether `block` was marked; it no longer is.
 pub fn unmark(block: *mut u8) -> bool {
-    crate::thread::registry().marked_blocks.remove(&(block as usize))
+    MARKED_BLOCKS.lock().remove(&(block as usize))
 }

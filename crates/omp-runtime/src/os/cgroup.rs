@@ -1,31 +1,46 @@
 //! The CPU quota of the process's control group.
 
+use procfs_core::process::{MountInfo, MountInfos};
+use procfs_core::{FromRead, ProcessCGroups};
 use std::fs::read_to_string;
 use std::path::Path;
 
 /// The tightest quota on this process, in whole processors, rounded up. `root` is `/` except in tests.
 pub fn cpu_quota(root: &Path) -> Option<u32> {
-    let groups = read_to_string(root.join("proc/self/cgroup")).ok()?;
-    let entries = groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+    let groups = ProcessCGroups::from_file(root.join("proc/self/cgroup")).ok()?.0;
     // Where both versions are mounted, the controller belongs to version 1.
-    let version_1 = entries.clone().find(|(controllers, _)| controllers.split(',').any(|name| name == "cpu"));
-    let (controllers, group) = version_1.or_else(|| entries.clone().find(|(controllers, _)| controllers.is_empty()))?;
-    let mount = root.join("sys/fs/cgroup").join(if controllers.is_empty() { "" } else { "cpu" });
-
-    let quota_in = |folder: &Path| {
-        let read = |name| read_to_string(folder.join(name)).ok();
-        let number = |text: &str| text.trim().parse::<u64>().ok().filter(|&number| number > 0);
-        let (quota, period) = if version_1.is_some() {
-            (number(&read("cpu.cfs_quota_us")?)?, number(&read("cpu.cfs_period_us")?)?)
-        } else {
-            let limit = read("cpu.max")?;
-            limit.split_once(' ').and_then(|(quota, period)| number(quota).zip(number(period)))?
-        };
-        u32::try_from(quota.div_ceil(period)).ok()
+    let version_1 = groups.iter().find(|group| group.controllers.iter().any(|name| name == "cpu"));
+    let group = version_1.or_else(|| groups.iter().find(|group| group.hierarchy == 0))?;
+    let has_controller = |mount: &&MountInfo| match version_1 {
+        Some(_) => mount.fs_type == "cgroup" && mount.super_options.contains_key("cpu"),
+        None => mount.fs_type == "cgroup2",
     };
-    // A container may see its own group as the mount's root under the host's name for it, so ancestors that are
-    // missing are passed over.
-    Path::new(group.trim_start_matches('/')).ancestors().filter_map(|group| quota_in(&mount.join(group))).min()
+    let read_quota = if version_1.is_some() { quota_of_version_1 } else { quota_of_version_2 };
+
+    let mounts = MountInfos::from_file(root.join("proc/self/mountinfo")).ok()?.0;
+    let quota_under = |mount: &MountInfo| {
+        // A container's mount starts at its own group, or shows a group that it cannot name.
+        let below = Path::new(&group.pathname).strip_prefix(&mount.root).unwrap_or(Path::new(""));
+        let top = root.join(mount.mount_point.strip_prefix("/").ok()?);
+        below.ancestors().filter_map(|group| read_quota(&top.join(group))).min()
+    };
+    mounts.iter().filter(has_controller).filter_map(quota_under).min()
+}
+
+fn quota_of_version_1(folder: &Path) -> Option<u32> {
+    let read = |name| read_to_string(folder.join(name)).ok();
+    processors(&read("cpu.cfs_quota_us")?, &read("cpu.cfs_period_us")?)
+}
+
+fn quota_of_version_2(folder: &Path) -> Option<u32> {
+    let limit = read_to_string(folder.join("cpu.max")).ok()?;
+    let (quota, period) = limit.split_once(' ')?;
+    processors(quota, period)
+}
+
+fn processors(quota: &str, period: &str) -> Option<u32> {
+    let number = |text: &str| text.trim().parse::<u64>().ok().filter(|&number| number > 0);
+    number(quota)?.div_ceil(number(period)?).try_into().ok()
 }
 
 #[cfg(test)]
@@ -41,20 +56,22 @@ mod tests {
     }
 
     #[test]
-    fn the_tightest_ancestor_counts_in_version_2() {
+    fn the_tightest_ancestor_counts_in_version_2_wherever_it_is_mounted() {
         let group = ("proc/self/cgroup", "0::/pod/app\n");
-        assert_eq!(quota_with(&[group, ("sys/fs/cgroup/pod/app/cpu.max", "max 100000\n")]), None);
-        let limits =
-            [("sys/fs/cgroup/pod/app/cpu.max", "800000 100000\n"), ("sys/fs/cgroup/pod/cpu.max", "250000 100000\n")];
-        assert_eq!(quota_with(&[group, limits[0], limits[1]]), Some(3));
+        let mount = ("proc/self/mountinfo", "30 20 0:26 / /groups rw - cgroup2 none rw\n");
+        assert_eq!(quota_with(&[group, mount, ("groups/pod/app/cpu.max", "max 100000\n")]), None);
+        let limits = [("groups/pod/app/cpu.max", "800000 100000\n"), ("groups/pod/cpu.max", "250000 100000\n")];
+        assert_eq!(quota_with(&[group, mount, limits[0], limits[1]]), Some(3));
     }
 
     #[test]
     fn version_1_is_found_under_the_hosts_name() {
         let group = ("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/1f2e\n0::/\n");
-        let period = ("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
-        assert_eq!(quota_with(&[group, period, ("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n")]), Some(1));
-        assert_eq!(quota_with(&[group, period, ("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n")]), None);
+        let mounts = "30 20 0:26 / /cg/unified rw - cgroup2 none rw\n\
+                      31 20 0:27 /docker/1f2e /cg/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct\n";
+        let (mounts, period) = (("proc/self/mountinfo", mounts), ("cg/cpu,cpuacct/cpu.cfs_period_us", "100000\n"));
+        assert_eq!(quota_with(&[group, mounts, period, ("cg/cpu,cpuacct/cpu.cfs_quota_us", "50000\n")]), Some(1));
+        assert_eq!(quota_with(&[group, mounts, period, ("cg/cpu,cpuacct/cpu.cfs_quota_us", "-1\n")]), None);
     }
 
     #[test]

@@ -62,6 +62,24 @@ impl CpuSet {
         self.with_mask(|size, mask| unsafe { libc::sched_setaffinity(0, size, mask) }) == 0
     }
 
+    /// Moves the calling thread, whose mask is `allowed`, to one of these processors, and gives it its mask back.
+    pub fn visit(&self, allowed: &Self) -> bool {
+        if !self.bind_this_thread() {
+            return false;
+        }
+        // A mask that someone else has set meanwhile stands.
+        if Self::of_this_thread() == *self {
+            // Since Linux 6.2 a thread follows a growing cpuset only within the mask that it last asked for.
+            let everything: Mask = [u64::MAX; _];
+            // SAFETY: the size is the mask's.
+            keeping_errno(|| unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), everything.as_ptr().cast()) });
+            if Self::of_this_thread() != *allowed {
+                allowed.bind_this_thread();
+            }
+        }
+        true
+    }
+
     pub(crate) fn bind_new_thread(&self, attributes: &mut libc::pthread_attr_t) {
         // SAFETY: `with_mask` gives a mask and its size.
         self.with_mask(|size, mask| unsafe { libc::pthread_attr_setaffinity_np(attributes, size, mask) });

@@ -1,39 +1,35 @@
 //! Futexes with a bit set, so that one word serves several reasons to sleep.
 
-use super::{clock, keeping_errno};
-use crate::sync::signal::Awakening;
-use std::ptr;
+use super::clock;
+use rustix::io::Errno;
+use rustix::thread::futex::{self, Flags, Timespec};
+use std::num::NonZeroU32;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-fn futex(
-    word: &AtomicU32,
-    operation: i32,
-    value: u32,
-    deadline: Option<&libc::timespec>,
-    bits: u32,
-) -> Result<(), i32> {
-    keeping_errno(|| {
-        let (operation, deadline) = (operation | libc::FUTEX_PRIVATE_FLAG, deadline.map_or(ptr::null(), ptr::from_ref));
-        // SAFETY: both pointers come from references.
-        match unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, deadline, 0usize, bits) } {
-            -1 => Err(std::io::Error::last_os_error().raw_os_error().unwrap_or_default()),
-            _ => Ok(()),
-        }
-    })
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Awakening {
+    Notified,
+    TimedOut,
+    /// A signal handler ran, or the word had already changed.
+    Early,
+}
+
+fn bit_set(bits: u32) -> NonZeroU32 {
+    NonZeroU32::new(bits).unwrap_or(NonZeroU32::MAX)
 }
 
 pub fn wait(word: &AtomicU32, expected: u32, bits: u32, limit: Option<Duration>) -> Awakening {
-    let deadline = limit.map(|limit| clock::now() + limit);
-    let deadline = deadline.map(|at| libc::timespec { tv_sec: at.as_secs() as _, tv_nsec: at.subsec_nanos().into() });
-    match futex(word, libc::FUTEX_WAIT_BITSET, expected, deadline.as_ref(), bits) {
+    let deadline = limit.and_then(|limit| Timespec::try_from(clock::now() + limit).ok());
+    match futex::wait_bitset(word, Flags::PRIVATE, expected, deadline.as_ref(), bit_set(bits)) {
         Ok(()) => Awakening::Notified,
-        Err(libc::ETIMEDOUT) => Awakening::TimedOut,
+        Err(Errno::TIMEDOUT) => Awakening::TimedOut,
         Err(_) => Awakening::Early,
     }
 }
 
-pub fn wake(word: &AtomicU32, bits: u32) {
+/// Wakes at most `most` sleepers, the oldest first. True if there was one.
+pub fn wake(word: &AtomicU32, bits: u32, most: i32) -> bool {
     // Where the call is refused, so is the wait, and nobody sleeps.
-    _ = futex(word, libc::FUTEX_WAKE_BITSET, i32::MAX as u32, None, bits);
+    futex::wake_bitset(word, Flags::PRIVATE, most as u32, bit_set(bits)).is_ok_and(|woken| woken > 0)
 }

@@ -6,7 +6,12 @@ pub mod clock;
 pub mod cpus;
 pub mod float_mode;
 pub mod futex;
+pub mod loader;
+pub mod process_lock;
 pub mod tls;
+
+use rustix::thread::{MembarrierCommand, membarrier};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Runs `work`, and puts back the program's `errno`.
 pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
@@ -18,6 +23,11 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
         *errno = saved;
         result
     }
+}
+
+/// Locks a mutex without changing `errno`. No panic leaves the runtime's data half changed, so poison means nothing.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    keeping_errno(|| mutex.lock()).unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Asks for the line at `address`, which need not be valid, though an unmapped one costs a page walk.
@@ -34,20 +44,14 @@ pub fn prefetch<T>(address: *const T) {
 
 /// A fence in every running thread of the process. False if the kernel refuses.
 pub fn fence_all_threads() -> bool {
-    let fence = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-    fence() || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && fence()
+    let fence = || membarrier(MembarrierCommand::PrivateExpedited).is_ok();
+    fence() || membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok() && fence()
 }
 
 /// Registers for [`fence_all_threads`] while that is quick: once there are threads it takes milliseconds.
 pub fn prepare_fence_all_threads() {
-    // SAFETY: glibc 2.32 and later define this name as one byte.
-    let alone = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__libc_single_threaded".as_ptr()).cast::<bool>().as_ref() };
-    if alone == Some(&true) {
-        membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    if loader::facts().is_single_threaded() {
+        // A refusal shows again when a fence is needed.
+        _ = membarrier(MembarrierCommand::RegisterPrivateExpedited);
     }
-}
-
-fn membarrier(command: libc::c_int) -> bool {
-    // SAFETY: takes no pointers.
-    keeping_errno(|| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } == 0)
 }

@@ -37,6 +37,11 @@ pub fn peek() -> usize {
     word
 }
 
+/// Whether `peek` works. If not, a thread's first call of `slot` allocates.
+pub fn has_fixed_offset() -> bool {
+    FIXED_OFFSET.load(Relaxed) != 0
+}
+
 /// The calling thread's word, which starts as zero.
 #[inline]
 pub fn slot() -> *mut usize {

@@ -81,6 +81,11 @@ impl Far {
         self.0.fetch_sub(amount, AcqRel) == amount | CLOSED
     }
 
+    pub fn is_closed(&self) -> bool {
+        // Acquire: see `close`.
+        self.0.load(Acquire) & CLOSED != 0
+    }
+
     /// Whether the owner has closed and only the caller's `amount` is outstanding, so that the record is the caller's.
     pub fn is_only(&self, amount: u64) -> bool {
         // Acquire: see `close`.

@@ -3,7 +3,7 @@
 //! A thief must look at an item before it commits to it, and nothing here may allocate or use process-wide state,
 //! which rules out `crossbeam-deque`.
 
-use super::guard::Guard;
+use super::guard::{Guard, Held};
 use super::primitives::{AtomicPtr, AtomicU32, fence};
 use crossbeam_utils::CachePadded;
 use std::ptr::NonNull;
@@ -122,6 +122,11 @@ impl<T, const SLOTS: usize, const BATCH: usize> Deque<T, SLOTS, BATCH> {
             older.store(newer.load(Relaxed), Relaxed);
             newer.store(item, Relaxed);
         }
+    }
+
+    /// Keeps thieves out for as long as the result lives.
+    pub fn exclude_thieves(&self) -> Held<'_> {
+        self.thieves.guard.hold()
     }
 
     /// Offers up to half of the items to `take`, oldest first, until it refuses one. Gives way to another thief

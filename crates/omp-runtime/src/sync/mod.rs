@@ -4,8 +4,11 @@
 //! the very same source against their own atomics.
 
 pub mod batch;
+pub mod completion;
 pub mod counts;
 pub mod deque;
+pub mod guard;
+pub mod hints;
 pub mod lock_word;
 pub mod remainder;
 pub mod signal;
@@ -13,7 +16,7 @@ pub mod successors;
 pub mod tree;
 
 mod primitives {
-    pub use crate::os::futex::{wait as futex_wait, wake as futex_wake};
+    pub use crate::os::futex::{Awakening, wait as futex_wait, wake as futex_wake};
     pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence};
 
     /// The cheap half of an asymmetric fence. Each user says what the other half is.
@@ -27,5 +30,3 @@ mod primitives {
         if attempt < 64 { std::hint::spin_loop() } else { std::thread::yield_now() }
     }
 }
-
-pub mod guard;

@@ -25,7 +25,7 @@ pub struct Node {
 }
 
 /// The word that starts a region.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
 pub struct Go(u64);
 
 impl Go {
@@ -151,7 +151,7 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
     }
 
     /// Where a member other than 0 waits for `go`.
-    pub fn dock(&self) -> &'a Node {
+    pub fn start_node(&self) -> &'a Node {
         let stride = self.own_stride();
         (self.nodes)((self.number & !(stride * FAN - 1)) + stride)
     }
@@ -171,7 +171,9 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
     pub fn fork(&self, go: Go, message: &[usize]) -> bool {
         if self.size <= FAN {
             let leads = self.number == 0 && self.size > 1;
-            leads.then(|| (self.nodes)(1).send(go, message));
+            if leads {
+                (self.nodes)(1).send(go, message);
+            }
             return leads;
         }
         let mut leads = false;

@@ -2,15 +2,18 @@
 //!
 //! Most tasks below a program's cut-off do nothing with the runtime but start more of their kind and wait for them.
 //! Such a task is a few words on the stack. While one runs, the thread-local word carries a mark, which sends
-//! [`Thread::current`] down its slow path, where the records are made.
+//! [`Scheduler::of_this_thread`] down its slow path, where the records are made.
+//!
+//! Meanwhile `Scheduler::task` gives the last task that has a record. It has the same control variables and taskgroup,
+//! and must not be changed.
 
-use super::Flags;
+use super::{Flags, Scheduler};
+use crate::events;
 use crate::os::tls;
-use crate::thread::{BARE_MARK, Thread};
-use crate::tool;
 use std::ptr::NonNull;
 
-const YIELDS_FOR_A_TASK: u8 = 32;
+/// Set in the thread-local word while a bare task runs. It makes the word negative, which no address is.
+pub(crate) const BARE_MARK: usize = 1 << 63;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -22,74 +25,68 @@ pub(crate) struct Bare {
     depth: u32,
 }
 
-/// The calling thread, whose current task may lack a record. [`Thread::task`] then gives the last task that has one,
-/// which has the same control variables and taskgroup, and must not be changed.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Glimpse(&'static Thread);
-
-impl std::ops::Deref for Glimpse {
-    type Target = Thread;
-
+impl Scheduler {
+    /// The calling thread's, if it has one. Its current task has a record.
     #[inline(always)]
-    fn deref(&self) -> &Thread {
-        self.0
-    }
-}
-
-impl Glimpse {
-    /// None if the thread has not used OpenMP, or there is no quick way to its record.
-    #[inline(always)]
-    pub fn get() -> Option<Self> {
-        Thread::peek().map(Self)
+    pub(crate) fn of_this_thread() -> Option<&'static Self> {
+        Self::ready().or_else(Self::get_ready)
     }
 
-    /// Answers a question with no need of a record, or of a frame.
+    /// What `of_this_thread` gives, unless that takes work.
     #[inline(always)]
-    pub fn ask<T>(question: impl FnOnce(Self) -> T) -> T {
-        #[cold]
-        #[inline(never)]
-        fn ask_slowly<T>(question: impl FnOnce(Glimpse) -> T) -> T {
-            question(Glimpse(Thread::current()))
+    pub(crate) fn ready() -> Option<&'static Self> {
+        // SAFETY: a positive word is a record, which is never freed.
+        Some(tls::peek()).filter(|&word| word as isize > 0).map(|word| unsafe { &*(word as *const Self) })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn get_ready() -> Option<&'static Self> {
+        // SAFETY: the slot is this thread's own, and without its mark holds null or a record, which is never freed.
+        let scheduler = unsafe { ((*tls::slot() & !BARE_MARK) as *const Self).as_ref() }?;
+        if scheduler.is_bare() {
+            scheduler.record_bare_tasks();
         }
-        match Self::get() {
-            Some(thread) => question(thread),
-            None => ask_slowly(question),
+        Some(scheduler)
+    }
+
+    /// Gives each bare task a record, the outermost first.
+    fn record_bare_tasks(&'static self) {
+        // SAFETY: `run_bare` keeps the pointers set only while their frames live.
+        let chain = std::iter::successors(self.bare.take(), |bare| unsafe { bare.as_ref() }.outer);
+        // SAFETY: as above; the functions are already running and are not called again; the slot is this thread's.
+        unsafe {
+            for bare in chain.collect::<smallvec::SmallVec<[_; 16]>>().into_iter().rev() {
+                self.begin(self.new_task(bare.as_ref().function, 0, bare.as_ref().flags).0);
+            }
+            *tls::slot() &= !BARE_MARK;
         }
     }
 
     /// Those of the current task, bare or not.
     #[inline(always)]
-    pub fn flags(self) -> Flags {
-        self.parent().0 | if self.is_bare() { Flags::EXPLICIT } else { Flags::empty() }
+    pub fn flags(&self) -> Flags {
+        self.flags_and_depth().0 | if self.is_bare() { Flags::EXPLICIT } else { Flags::empty() }
     }
 
     /// Whether the current task is bare, and so has no child to wait for.
     #[inline(always)]
-    pub fn is_bare(self) -> bool {
+    pub fn is_bare(&self) -> bool {
         self.bare.get().is_some()
     }
 
-    /// For programs that expect a `taskyield` to cost nothing, as in libgomp. One in a few still runs a task, so that
-    /// a loop which polls for a task's result ends.
     #[inline(always)]
-    pub fn skips_yield(self) -> bool {
-        self.yields.update(|count| (count + 1) % YIELDS_FOR_A_TASK);
-        self.yields.get() != 0 && !tool::is_observed()
-    }
-
-    /// The flags and the depth of the current task.
-    #[inline(always)]
-    fn parent(self) -> (Flags, u32) {
-        // SAFETY: `run` keeps the pointer set only while its frame lives.
+    fn flags_and_depth(&self) -> (Flags, u32) {
+        // SAFETY: `run_bare` keeps the pointer set only while its frame lives.
         let bare = self.bare.get().map(|bare| unsafe { bare.as_ref() });
-        bare.map_or_else(|| (self.task().flags(), self.task().depth.get()), |bare| (bare.flags, bare.depth))
+        bare.map_or_else(|| (self.task().flags.get(), self.task().depth.get()), |bare| (bare.flags, bare.depth))
     }
 
-    /// Whether a task without dependences is to be run by `run`.
+    /// Whether a task without dependences is to be run by `run_bare`.
     #[inline(always)]
-    pub fn runs_bare(self, flags: Flags) -> bool {
-        self.has_plain_tasks() && (flags.contains(Flags::UNDEFERRED) || self.must_run_child_of(self.parent()))
+    pub fn runs_bare(&self, flags: Flags) -> bool {
+        events::are_tasks_plain()
+            && (flags.contains(Flags::UNDEFERRED) || self.must_run_child_of(self.flags_and_depth()))
     }
 
     /// Runs `function(argument)` as a task, at once and on the caller's own data.
@@ -97,47 +94,28 @@ impl Glimpse {
     /// # Safety
     /// That call is sound.
     #[inline(always)]
-    pub unsafe fn run(self, function: unsafe extern "C" fn(*mut u8), argument: *mut u8, flags: Flags) {
-        let (thread, (parent, depth)) = (self.0, self.parent());
-        let bare = Bare {
-            function: function as usize,
-            outer: thread.bare.get(),
-            flags: flags | parent & Flags::FINAL,
-            depth: depth + 1,
-        };
-        thread.bare.set(Some(NonNull::from(&bare)));
+    pub unsafe fn run_bare(&'static self, function: unsafe extern "C" fn(*mut u8), argument: *mut u8, flags: Flags) {
+        let (parent, depth) = self.flags_and_depth();
+        let flags = flags | parent & Flags::FINAL;
+        let bare = Bare { function: function as usize, outer: self.bare.get(), flags, depth: depth + 1 };
+        self.bare.set(Some(NonNull::from(&bare)));
         // SAFETY: the slot is this thread's own, and the caller's contract covers the call.
         unsafe {
-            *thread.slot.get() = std::ptr::from_ref(thread) as usize | BARE_MARK;
+            *self.slot.get() = std::ptr::from_ref(self) as usize | BARE_MARK;
             function(argument);
         }
-        if thread.bare.get().is_none() {
-            return thread.end_recorded();
+        if !self.is_bare() {
+            return self.end_recorded();
         }
-        thread.bare.set(bare.outer);
+        self.bare.set(bare.outer);
         if bare.outer.is_none() {
             // SAFETY: as above.
-            unsafe { *thread.slot.get() = std::ptr::from_ref(thread) as usize };
-        }
-    }
-}
-
-impl Thread {
-    /// Gives each bare task a record, the outermost first.
-    pub(crate) fn record_bare_tasks(&self) {
-        // SAFETY: `run` keeps the pointers set only while their frames live.
-        let chain = std::iter::successors(self.bare.take(), |bare| unsafe { bare.as_ref() }.outer);
-        // SAFETY: as above; the functions are already running and are not called again; the slot is this thread's.
-        unsafe {
-            for bare in chain.collect::<smallvec::SmallVec<[_; 16]>>().into_iter().rev() {
-                self.begin(self.new_task(bare.as_ref().function, 0, bare.as_ref().flags));
-            }
-            *tls::slot() &= !BARE_MARK;
+            unsafe { *self.slot.get() = std::ptr::from_ref(self) as usize };
         }
     }
 
     #[inline(never)]
-    fn end_recorded(&self) {
+    fn end_recorded(&'static self) {
         self.end_uncounted(self.task());
     }
 }

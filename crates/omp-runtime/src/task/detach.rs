@@ -1,72 +1,60 @@
 //! Detached tasks, which complete when both their code has run and their event is fulfilled.
 
-use super::{Flags, TaskRef};
-use crate::team::channel;
-use crate::thread::Thread;
-use crate::tool;
+use super::counting::close_until_event;
+use super::{Flags, Scheduler, TaskRef, report};
+use crate::events::{self, EMIT};
+use crate::sync::completion::Half;
 use ompt::TaskStatus;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-/// The bits of a task's `completion`.
-const HAS_RUN: u8 = 1;
-const IS_FULFILLED: u8 = 2;
+pub(super) fn is_fulfilled(task: TaskRef) -> bool {
+    task.completion.has(Half::EventIsFulfilled)
+}
 
-impl TaskRef {
-    /// Makes the task wait for an event, and gives the event's handle.
-    pub fn event(self) -> usize {
-        self.add_flags(Flags::DETACHED);
-        // Relaxed: the program publishes the handle.
-        self.completion.store(0, Relaxed);
-        self.address()
+/// Leaves the current task, whose code has run before its event.
+pub(super) fn leave_unfulfilled(scheduler: &Scheduler, task: TaskRef) {
+    if events::is_observed() {
+        report::ending(task, TaskStatus::Detach);
+    }
+    scheduler.return_from(task);
+    task.phase.set(scheduler.member().waits.phase.get() as u32);
+    close_until_event(task);
+    // Relaxed, both: a hint.
+    scheduler.team().unfulfilled.fetch_add(1, Relaxed);
+    if task.completion.add(Half::CodeHasRun) {
+        complete_after_event(scheduler, task);
     }
 }
 
-impl Thread {
-    /// Leaves a detached task whose code has run, through `leave`. True if it is complete.
-    pub(super) fn detach(&self, task: TaskRef, leave: impl FnOnce(TaskStatus)) -> bool {
-        // Acquire and AcqRel: whoever comes second completes the task, and sees what the first did.
-        if task.completion.load(Acquire) == IS_FULFILLED {
-            leave(TaskStatus::Complete);
-            return true;
-        }
-        leave(TaskStatus::Detach);
-        task.add_flags(Flags::HAS_RUN);
-        task.phase.set(self.member().phase.get() as u32);
-        // Relaxed, all three: hints.
-        let unfulfilled = &self.team().overflow.unfulfilled;
-        self.team().has_tasks.store(true, Relaxed);
-        unfulfilled.fetch_add(1, Relaxed);
-        let is_complete = task.completion.fetch_or(HAS_RUN, AcqRel) == IS_FULFILLED;
-        is_complete.then(|| unfulfilled.fetch_sub(1, Relaxed)).is_some()
+pub(super) fn complete_after_event(scheduler: &Scheduler, task: TaskRef) {
+    // Relaxed: a hint.
+    scheduler.team().unfulfilled.fetch_sub(1, Relaxed);
+    if task.has(Flags::HAS_NODE) {
+        scheduler.release_successors(task);
     }
+    scheduler.count_out_after_event(task);
 }
 
 /// Fulfils an event. Any thread may, also one that the runtime does not know.
 ///
 /// # Safety
-/// `event` came from [`TaskRef::event`] and has not been fulfilled.
+/// `event` came from [`NewTask::event`](super::NewTask::event) and has not been fulfilled.
 pub unsafe fn fulfill(event: usize) {
     // SAFETY: the task cannot complete before its event is fulfilled.
-    let task = TaskRef(unsafe { std::ptr::NonNull::new_unchecked(event as *mut _) });
-    if tool::is_observed() {
-        // Acquire: as in `detach`.
-        let is_late = task.completion.load(Acquire) == HAS_RUN;
-        ompt::emit::task_schedule(
-            &task.tool_data,
-            if is_late { TaskStatus::LateFulfill } else { TaskStatus::EarlyFulfill },
-            None,
-        );
+    let task = unsafe { TaskRef::from_data(event as *mut u8) };
+    if events::is_observed() {
+        let status =
+            if task.completion.has(Half::CodeHasRun) { TaskStatus::LateFulfill } else { TaskStatus::EarlyFulfill };
+        EMIT.task_schedule(&task.tool.data, status, None);
     }
-    // AcqRel: as in `detach`.
-    if task.completion.fetch_or(IS_FULFILLED, AcqRel) == HAS_RUN {
-        // A member completes it, because that can make other tasks ready.
-        let team = task.running_member().team;
-        // Relaxed: a hint.
-        team.overflow.unfulfilled.fetch_sub(1, Relaxed);
-        team.overflow.push(task);
-        team.signal.notify(channel::TASKS);
-        if Thread::known().is_some_and(|thread| thread.team() == team) {
-            Thread::current().drain_if_alone();
-        }
+    if !task.completion.add(Half::EventIsFulfilled) {
+        return;
+    }
+    // A member completes it, because that can make other tasks ready.
+    let member = task.running_member();
+    member.push_ranked(task);
+    member.team().call_for_help();
+    if let Some(scheduler) = Scheduler::of_this_thread().filter(|it| std::ptr::eq(it.team(), member.team())) {
+        scheduler.drain_if_alone();
     }
 }

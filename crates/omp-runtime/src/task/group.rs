@@ -1,22 +1,20 @@
-//! Taskgroups, and the task reductions that belong to them.
+//! Taskgroups.
 
-use super::{Flags, Task, TaskRef};
-use crate::sync::counts::{Far, Near, SUBTREE};
-use crate::thread::Thread;
-use crate::wait::Wait;
-use crate::{CallSite, message, tool};
+use super::{Reductions, Scheduler, Task, TaskRef};
+use crate::events::{self, CallSite, Wait};
+use crate::message;
+use crate::sync::counts::{Far, Near};
 use ompt::State;
-use std::alloc::{self, Layout};
-use std::cell::RefCell;
+use std::cell::{RefCell, UnsafeCell};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A group counts only its owner's children, each until its whole subtree has finished.
 #[repr(C)]
-pub(crate) struct Group {
+pub(super) struct Group {
     pub near: Near,
-    owner: TaskRef,
+    pub owner: TaskRef,
     /// Keeps what the owner writes, what others write and what all read on different lines.
     _owner_line: [u8; 48],
     pub far: Far,
@@ -25,13 +23,13 @@ pub(crate) struct Group {
     /// The runtime opened it for a reduction, and the program does not know of it.
     is_hidden: bool,
     is_cancelled: AtomicBool,
-    reductions: std::cell::OnceCell<Arc<Reductions>>,
+    reductions: UnsafeCell<Option<Arc<Reductions>>>,
     on_end: RefCell<Option<Box<dyn FnOnce()>>>,
 }
 
 /// A group that has not ended, as those of all tasks that are alive have not.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct GroupRef(NonNull<Group>);
+pub(super) struct GroupRef(NonNull<Group>);
 
 impl std::ops::Deref for GroupRef {
     type Target = Group;
@@ -43,79 +41,9 @@ impl std::ops::Deref for GroupRef {
     }
 }
 
-/// Zeroed memory with one slot for each member of a team. Clones share it.
-#[derive(Clone)]
-pub struct Copies {
-    start: usize,
-    stride: usize,
-    memory: Arc<Memory>,
-}
-
-struct Memory(usize, Layout);
-
-impl Copies {
-    pub fn new(stride: usize, alignment: usize, members: u32) -> Self {
-        let size = stride.saturating_mul(members as usize).max(1);
-        let layout = Layout::from_size_align(size, alignment).unwrap_or_else(|_| message::out_of_memory());
-        // SAFETY: the layout is not empty.
-        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).unwrap_or_else(|| message::out_of_memory());
-        let start = start.as_ptr() as usize;
-        Self { start, stride, memory: Arc::new(Memory(start, layout)) }
-    }
-
-    #[inline]
-    pub fn slot(&self, member: u32) -> *mut u8 {
-        (self.start + member as usize * self.stride) as *mut u8
-    }
-
-    /// Where in its slot `address` lies, if it lies in one.
-    #[inline]
-    fn offset_of(&self, address: usize) -> Option<usize> {
-        address.checked_sub(self.start).filter(|&offset| offset < self.memory.1.size())?.checked_rem(self.stride)
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        // SAFETY: allocated in `Copies::new` with this layout.
-        unsafe { alloc::dealloc(self.0 as *mut u8, self.1) }
-    }
-}
-
-/// The variables that tasks reduce into.
-#[derive(Default)]
-pub struct Reductions {
-    pub blocks: Vec<Copies>,
-    /// Each variable's address, its block, and its offset in that block's slots.
-    pub variables: Vec<(usize, usize, usize)>,
-}
-
-impl Reductions {
-    /// `member`'s copy of the variable that `address` is the original or a copy of, and the original if it is known.
-    #[inline]
-    fn find(&self, address: usize, member: u32) -> Option<(*mut u8, Option<usize>)> {
-        if let Some(&(_, block, offset)) = self.variables.iter().find(|variable| variable.0 == address) {
-            return Some((self.blocks[block].slot(member).wrapping_add(offset), Some(address)));
-        }
-        let (block, offset) =
-            self.blocks.iter().enumerate().find_map(|(block, copies)| Some((block, copies.offset_of(address)?)))?;
-        let original = self.variables.iter().find(|variable| (variable.1, variable.2) == (block, offset));
-        Some((self.blocks[block].slot(member).wrapping_add(offset), original.map(|variable| variable.0)))
-    }
-}
-
 impl Task {
     fn groups(&self) -> impl Iterator<Item = GroupRef> + use<> {
         std::iter::successors(self.group.get(), |group| group.outer)
-    }
-
-    #[inline(always)]
-    pub(super) fn count_in_group(&self, parent: TaskRef, mut flags: Flags) {
-        if let Some(group) = self.group.get().filter(|group| group.owner == parent) {
-            group.near.add(SUBTREE);
-            flags |= Flags::IN_GROUP;
-        }
-        self.add_flags(flags);
     }
 
     /// Tells the innermost group from others.
@@ -130,11 +58,11 @@ impl Task {
     }
 }
 
-impl Thread {
+impl Scheduler {
     pub fn begin_group(&self, site: CallSite) {
         self.open_group(false);
-        if tool::is_observed() {
-            tool::begin_group(self, site);
+        if events::is_observed() {
+            events::begin_group(self, site);
         }
     }
 
@@ -160,9 +88,13 @@ impl Thread {
         owner.group.set(Some(GroupRef(Box::leak(group).into())));
     }
 
-    pub fn end_group(&self, site: CallSite) {
+    /// Waits for the innermost group and ends it.
+    ///
+    /// # Safety
+    /// The current task began the innermost group.
+    pub unsafe fn end_group(&'static self, site: CallSite) {
         let Some(group) = self.task().group.get() else { return };
-        let region = (tool::is_observed() && !group.is_hidden).then(|| tool::await_group(self, site));
+        let region = (events::is_observed() && !group.is_hidden).then(|| events::await_group(self, site));
         self.await_descendants(
             || Wait::on(group.0.as_ptr(), State::WaitTaskgroup, site),
             || group.near.is_settled(&group.far),
@@ -186,7 +118,8 @@ impl Thread {
     /// Gives the innermost group, which has no tasks yet, its reductions and what to do when its tasks have finished.
     pub fn set_group_reductions(&self, reductions: Arc<Reductions>, on_end: Option<Box<dyn FnOnce()>>) {
         if let Some(group) = self.task().group.get() {
-            _ = group.reductions.set(reductions);
+            // SAFETY: the group has no task that could read it. Intel's compilers set it twice, and the second counts.
+            unsafe { *group.reductions.get() = Some(reductions) };
             group.on_end.replace(on_end);
         }
     }
@@ -194,8 +127,10 @@ impl Thread {
     /// This thread's copy of the reduction variable that `address` is the original or a copy of, and the original.
     #[inline]
     pub fn reduction_copy(&self, address: usize) -> (*mut u8, Option<usize>) {
-        let number = self.member().number;
-        let found = self.task().groups().find_map(|group| group.reductions.get()?.find(address, number));
+        let number = self.member().waits.number;
+        // SAFETY: it is written only before the group has tasks.
+        let found =
+            self.task().groups().find_map(|group| unsafe { &*group.reductions.get() }.as_ref()?.find(address, number));
         found.unwrap_or_else(|| {
             message::fatal(format_args!("in_reduction names {address:#x}, which no enclosing construct reduces"))
         })

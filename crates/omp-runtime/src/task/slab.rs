@@ -2,10 +2,9 @@
 //!
 //! A free record keeps its counts at zero and has no table, so a new task need not write those.
 
-use super::{Task, TaskRef};
+use super::{Scheduler, Task, TaskRef};
 use crate::message;
 use crate::os::prefetch;
-use crate::thread::Thread;
 use crossbeam_utils::CachePadded;
 use std::alloc::{self, Layout};
 use std::cell::Cell;
@@ -29,7 +28,7 @@ struct List {
 }
 
 #[derive(Default)]
-pub(crate) struct Slab {
+pub(super) struct Slab {
     free: [List; CLASSES],
 
     /// Records of one size and one other thread, and the last of them.
@@ -48,24 +47,24 @@ fn layout(class: usize) -> Layout {
         .unwrap_or_else(|_| message::out_of_memory())
 }
 
-impl Thread {
+impl Slab {
     /// A record with `size` bytes of private data.
     #[inline(always)]
-    pub(super) fn allocate(&self, size: usize) -> TaskRef {
-        let task = match self.slab.free.get(class_of(size)).and_then(|list| list.pop()) {
+    pub fn allocate(&self, size: usize, owner: &'static Scheduler) -> TaskRef {
+        let task = match self.free.get(class_of(size)).and_then(|list| list.pop()) {
             Some(task) => task,
-            None => self.allocate_afresh(size),
+            None => self.allocate_afresh(size, owner),
         };
         task.size.set(size as u32);
         task
     }
 
     #[inline(never)]
-    fn allocate_afresh(&self, size: usize) -> TaskRef {
+    fn allocate_afresh(&self, size: usize, owner: &'static Scheduler) -> TaskRef {
         let class = class_of(size);
         // Relaxed: a hint. Acquire: pairs with `send_parcel`.
-        if let Some(returned) = self.slab.returned.get(class).filter(|returned| !returned.load(Relaxed).is_null()) {
-            let list = &self.slab.free[class];
+        if let Some(returned) = self.returned.get(class).filter(|returned| !returned.load(Relaxed).is_null()) {
+            let list = &self.free[class];
             list.first.set(NonNull::new(returned.swap(ptr::null_mut(), Acquire)).map(TaskRef));
             if let Some(task) = list.pop() {
                 return task;
@@ -74,48 +73,43 @@ impl Thread {
         if u32::try_from(size).is_err() {
             message::fatal(format_args!("a task has {size} bytes of private data; the limit is 4 GiB"));
         }
-        self.slab.free.get(class).inspect(|list| list.count.update(|count| count + 1));
+        if let Some(list) = self.free.get(class) {
+            list.count.update(|count| count + 1);
+        }
         // SAFETY: the layout is not empty, and has room for a record at its start.
         unsafe {
             let task =
                 NonNull::new(alloc::alloc(layout(class)).cast::<Task>()).unwrap_or_else(|| message::out_of_memory());
-            task.write(Task { home: Cell::new(self.member().thread.get()), ..Task::default() });
+            task.write(Task::default());
+            task.as_ref().home.set(Some(owner));
             TaskRef(task)
         }
     }
 
-    /// Takes back the record of a task that has no descendants left.
+    /// Takes back a record, which this slab made if `is_own`.
     #[inline(always)]
-    pub(super) fn free(&self, task: TaskRef) {
-        if task.near.was_used() || task.has_table() {
-            self.scrub(task);
-        }
-        match self.slab.free.get(class_of(task.size())) {
-            Some(list) if task.is_home(self) && list.count.get() < KEPT => list.push(task),
-            _ => self.free_elsewhere(task),
+    pub fn free(&self, task: TaskRef, is_own: bool) {
+        match self.free.get(class_of(task.size.get() as usize)) {
+            Some(list) if is_own && list.count.get() < KEPT => list.push(task),
+            _ => self.free_elsewhere(task, is_own),
         }
     }
 
     #[inline(never)]
-    fn scrub(&self, task: TaskRef) {
-        task.near.reset(&task.far);
-        self.spare_tables.keep(task.table.take());
-    }
-
-    #[inline(never)]
-    fn free_elsewhere(&self, task: TaskRef) {
-        let (slab, class) = (&self.slab, class_of(task.size()));
-        if class >= CLASSES || task.is_home(self) {
-            return slab.discard(task);
+    fn free_elsewhere(&self, task: TaskRef, is_own: bool) {
+        let class = class_of(task.size.get() as usize);
+        if class >= CLASSES || is_own {
+            return self.discard(task);
         }
-        let fits =
-            |end: TaskRef| class_of(end.size()) == class && task.home.get().is_some_and(|home| end.is_home(home));
-        if slab.parcel.count.get() == PARCEL || !slab.parcel_end.get().is_some_and(fits) {
-            slab.send_parcel();
-            slab.parcel_end.set(Some(task));
+        let fits = |end: TaskRef| {
+            class_of(end.size.get() as usize) == class && task.home.get().is_some_and(|home| end.is_home(home))
+        };
+        if self.parcel.count.get() == PARCEL || !self.parcel_end.get().is_some_and(fits) {
+            self.send_parcel();
+            self.parcel_end.set(Some(task));
         }
-        slab.parcel.push(task);
-        slab.parcel.count.update(|count| count + 1);
+        self.parcel.push(task);
+        self.parcel.count.update(|count| count + 1);
     }
 }
 
@@ -140,8 +134,10 @@ impl List {
 impl Slab {
     #[cold]
     fn discard(&self, task: TaskRef) {
-        let class = class_of(task.size());
-        self.free.get(class).inspect(|list| list.count.update(|count| count - 1));
+        let class = class_of(task.size.get() as usize);
+        if let Some(list) = self.free.get(class) {
+            list.count.update(|count| count - 1);
+        }
         // SAFETY: a free record owns nothing, and `allocate_afresh` made it with this layout.
         unsafe { alloc::dealloc(task.0.as_ptr().cast(), layout(class)) }
     }
@@ -151,7 +147,7 @@ impl Slab {
         let (Some(first), Some(end)) = (self.parcel.first.take(), self.parcel_end.take()) else { return };
         let Some(home) = end.home.get() else { return };
         // Release: the home thread sees the links, and that this thread is done with the records.
-        home.slab.returned[class_of(end.size())].update(Release, Relaxed, |rest| {
+        home.slab.returned[class_of(end.size.get() as usize)].update(Release, Relaxed, |rest| {
             end.interrupted.set(NonNull::new(rest).map(TaskRef));
             first.0.as_ptr()
         });

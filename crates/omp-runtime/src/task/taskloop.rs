@@ -4,12 +4,13 @@
 //! leaves one task in its queue that stands for the rest: whoever runs that takes half. So no thread makes tasks for
 //! all the others, and an idle one can always reach any that has not started.
 
-use super::{Flags, TaskRef};
-use crate::schedule::{block, chunk};
+use super::{Flags, NewTask, Scheduler};
+use crate::config::Dialect;
+use crate::events::{self, CallSite};
+use crate::loops::{block, chunk};
 use crate::sync::remainder::Remainder;
-use crate::thread::Thread;
-use crate::{CallSite, Dialect, tool};
 use crossbeam_utils::CachePadded;
+use ompt::Endpoint;
 use std::ops::Range;
 
 /// The numbers of tasks that are worth sharing out as ranges.
@@ -30,8 +31,6 @@ pub enum Grain {
 pub struct Taskloop {
     pub count: u64,
     pub grain: Grain,
-    /// A task that is never started, from which the others are copied. The loop discards it.
-    pub model: Option<TaskRef>,
     /// Making a task runs none of the program's code, and reads nothing but the model.
     pub is_plain_copy: bool,
 }
@@ -40,8 +39,7 @@ impl Taskloop {
     #[inline]
     fn tasks(&self, members: u64) -> u64 {
         let tasks = match self.grain {
-            Grain::Default(Dialect::Gnu) => members,
-            Grain::Default(Dialect::Llvm) => 10 * members,
+            Grain::Default(dialect) => dialect.conventions().taskloop_tasks * members,
             Grain::Tasks(tasks) => tasks,
             Grain::AtLeast(length) => self.count / length.max(1),
             Grain::Exactly(length) => self.count.div_ceil(length.max(1)),
@@ -59,41 +57,64 @@ impl Taskloop {
     }
 }
 
-impl Thread {
-    /// Starts the tasks of a loop. `make` gives the one for some iterations, as a child of a thread's current task.
+/// The scheduler of the thread that runs one of this file's tasks.
+#[inline]
+fn running() -> &'static Scheduler {
+    Scheduler::of_this_thread().expect("a thread that runs a task has a scheduler")
+}
+
+impl Scheduler {
+    /// Starts the tasks of a loop. `make` gives the one for some iterations, as a child of a thread's current task. It
+    /// may copy them from `model`, which is discarded after the last.
     ///
     /// # Safety
     /// If the tasks are plain copies, any member may call `make` for as long as the model lives.
     #[inline(always)]
-    pub unsafe fn taskloop(&self, plan: Taskloop, site: CallSite, make: impl Fn(&Thread, Range<u64>) -> TaskRef) {
+    pub unsafe fn taskloop(
+        &'static self,
+        plan: Taskloop,
+        mut model: Option<NewTask>,
+        site: CallSite,
+        make: impl Fn(&'static Self, Range<u64>) -> NewTask,
+    ) {
         let tasks = plan.tasks(self.member().size().into());
-        let may_wait = |model: &TaskRef| !model.has(Flags::HAS_PRIORITY) && !self.runs_at_once(model.flags());
-        let is_shared = plan.is_plain_copy && SHARED.contains(&tasks) && self.has_plain_tasks();
-        if let Some(model) = plan.model.filter(|model| is_shared && may_wait(model)) {
-            let run = move |thread: &Thread, number: u32| {
-                let task = make(thread, plan.iterations(number.into(), tasks));
+        let may_wait = |model: &NewTask| !model.has(Flags::HAS_PRIORITY) && !self.runs_at_once(model.0.flags.get());
+        let is_shared = plan.is_plain_copy && SHARED.contains(&tasks) && events::are_tasks_plain();
+        if let Some(model) = model.take_if(|model| is_shared && may_wait(model)) {
+            let run = move |scheduler: &'static Self, number: u32| {
+                let task = make(scheduler, plan.iterations(number.into(), tasks));
                 task.add_flags(Flags::UNDEFERRED);
-                thread.start_task(task, CallSite::NONE);
+                scheduler.start(task, CallSite::NONE);
             };
             let run_all = move || {
-                let thread = Thread::current();
-                thread.run_share(0..tasks as u32, &run);
-                thread.discard_task(model);
+                running().run_share(0..tasks as u32, &run);
+                running().discard(model);
             };
             // SAFETY: the caller's contract.
-            return self.start_task(unsafe { self.new_closure_task(run_all, Flags::SHARES_LOOP) }, site);
+            return self.start(unsafe { self.new_closure_task(run_all, Flags::SHARES_LOOP) }, site);
         }
-        let _work = tool::is_observed().then(|| tool::taskloop(self, plan.count, site));
+        let is_observed = events::is_observed();
+        if is_observed {
+            events::taskloop(self, Endpoint::Begin, plan.count, site);
+        }
         for iterations in (0..tasks).map(|number| plan.iterations(number, tasks)) {
             let task = make(self, iterations.clone());
-            task.set_iterations(&iterations);
-            self.start_task(task, site);
+            if events::wants_chunks() {
+                task.0.iterations.set((iterations.start, iterations.end));
+                task.0.add_flags(Flags::HAS_ITERATIONS);
+            }
+            self.start(task, site);
         }
-        plan.model.inspect(|&model| self.discard_task(model));
+        if let Some(model) = model {
+            self.discard(model);
+        }
+        if is_observed {
+            events::taskloop(self, Endpoint::End, plan.count, site);
+        }
     }
 
     /// Returns when all of `numbers` have run, here or elsewhere.
-    fn run_share(&self, numbers: Range<u32>, run: &impl Fn(&Thread, u32)) {
+    fn run_share(&'static self, numbers: Range<u32>, run: &impl Fn(&'static Self, u32)) {
         let rest = CachePadded::new(Remainder::new(numbers.start + 1..numbers.end));
         if numbers.len() > 1 {
             self.offer_half(&rest, run);
@@ -107,15 +128,15 @@ impl Thread {
     }
 
     /// The current task must wait for its children before `rest` or `run` ends.
-    fn offer_half(&self, rest: &Remainder, run: &impl Fn(&Thread, u32)) {
+    fn offer_half(&'static self, rest: &Remainder, run: &impl Fn(&'static Self, u32)) {
         let take_half = move || {
-            let (Some((half, has_more)), thread) = (rest.split(), Thread::current()) else { return };
+            let Some((half, has_more)) = rest.split() else { return };
             if has_more {
-                thread.offer_half(rest, run);
+                running().offer_half(rest, run);
             }
-            thread.run_share(half, run);
+            running().run_share(half, run);
         };
         // SAFETY: the contract of `taskloop`. Both callers wait, in `run_share`.
-        self.start_task(unsafe { self.new_closure_task(take_half, Flags::SHARES_LOOP) }, CallSite::NONE);
+        self.start(unsafe { self.new_closure_task(take_half, Flags::SHARES_LOOP) }, CallSite::NONE);
     }
 }

@@ -1,11 +1,11 @@
 //! What the members of a team are to run.
 
+use super::Participant;
 use crate::os::call;
 use crate::sync::tree::{Go, MESSAGE_WORDS, Node};
-use crate::thread::Thread;
 
 /// Runs a member's part of a region. It is how each ABI says in which way to call the user's function.
-pub type Launch = unsafe fn(&Thread, &Body);
+pub type Launch = unsafe fn(&'static Participant, &Body);
 
 /// A launcher, the user's function and its arguments: small enough to travel with the word that starts the region.
 pub struct Body {
@@ -36,9 +36,9 @@ impl Body {
     }
 
     #[inline]
-    pub(super) fn receive(dock: &Node, go: Go) -> Self {
+    pub(super) fn receive(node: &Node, go: Go) -> Self {
         let mut body = Self { words: [0; _], length: go.words() };
-        body.words.iter_mut().take(go.words()).enumerate().for_each(|(index, word)| *word = dock.word(index));
+        body.words.iter_mut().take(go.words()).enumerate().for_each(|(index, word)| *word = node.word(index));
         body
     }
 
@@ -59,13 +59,13 @@ impl Body {
     }
 
     #[inline]
-    pub(super) fn run(&self, thread: &Thread) {
+    pub(super) fn run(&self, thread: &'static Participant) {
         // SAFETY: the first word is the launcher given to `new`, whose contract covers the call.
         unsafe { std::mem::transmute::<usize, Launch>(self.words[0])(thread, self) }
     }
 }
 
-impl Thread {
+impl Participant {
     /// Calls the user's `function(argument)` as the code of the current task.
     ///
     /// # Safety
@@ -73,7 +73,7 @@ impl Thread {
     #[inline]
     pub unsafe fn call(&self, function: usize, argument: usize) {
         // SAFETY: the caller's contract.
-        unsafe { call::with_two(argument, 0, function, &self.task().frame.exit) }
+        unsafe { call::with_two(argument, 0, function, &self.tasks.task().tool.frame.exit) }
     }
 
     /// Calls the user's `function` with two arguments and the first `count` of `rest`, which has at least six words.
@@ -84,6 +84,6 @@ impl Thread {
     pub unsafe fn call_with(&self, function: usize, [first, second]: [usize; 2], rest: &[usize], count: usize) {
         assert!(rest.len() >= count.max(call::REGISTER_WORDS));
         // SAFETY: the caller's contract, and the assertion.
-        unsafe { call::with_many(first, second, function, &self.task().frame.exit, rest.as_ptr(), count) }
+        unsafe { call::with_many(first, second, function, &self.tasks.task().tool.frame.exit, rest.as_ptr(), count) }
     }
 }

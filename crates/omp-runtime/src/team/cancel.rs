@@ -1,55 +1,58 @@
-//! Cancellation.
+//! Cancellation. All is relaxed: a cancellation publishes no data, and the construct's closing barrier orders the rest.
 
-use super::channel;
-use crate::thread::Thread;
-use crate::{CallSite, settings, tool};
+use super::TeamSync;
+use crate::config;
+use crate::events::{self, CallSite};
+use crate::wait::channel;
 use ompt::CancelFlags;
 use std::sync::atomic::Ordering::Relaxed;
 
-// Relaxed throughout: a cancellation publishes no data, and the construct's closing barrier orders the rest.
-impl Thread {
+impl TeamSync {
     /// Cancels the innermost construct of the kind that `construct` names. False if cancellation is switched off.
-    pub fn cancel(&self, construct: CancelFlags, site: CallSite) -> bool {
-        if !settings::get().cancellation {
+    pub fn cancel(self, construct: CancelFlags, site: CallSite) -> bool {
+        if !config::get().cancellation {
             return false;
         }
         if construct.intersects(CancelFlags::PARALLEL | CancelFlags::TASKGROUP) {
-            tool::expect_cancelled_tasks();
+            events::expect_cancelled_tasks();
         }
+        let (tasks, member) = (&self.0.tasks, self.0.member());
         if construct == CancelFlags::PARALLEL {
             self.cancel_region();
         } else if construct == CancelFlags::TASKGROUP {
-            self.cancel_group();
+            tasks.cancel_group();
         } else {
-            self.drain_loop();
-            self.team().cancelled_phase.store(self.member().phase.get(), Relaxed);
+            member.loops.drain();
+            member.team.waits().cancelled_phase.store(member.waits().phase.get(), Relaxed);
         }
-        tool::cancel(self.task(), construct | CancelFlags::ACTIVATED, site);
+        events::cancel(tasks, construct | CancelFlags::ACTIVATED, site);
         true
     }
 
-    pub(crate) fn cancel_region(&self) {
-        self.team().is_cancelled.store(true, Relaxed);
-        self.team().signal.notify(channel::ALL);
+    pub(crate) fn cancel_region(self) {
+        let team = self.0.team();
+        team.needs_reset.store(true, Relaxed);
+        team.waits().is_cancelled.store(true, Relaxed);
+        team.signal().notify(channel::ALL);
+        team.loops.wake_all(self.0.member().size());
     }
 
     /// Whether the innermost construct of that kind has been cancelled.
     #[inline]
-    pub fn is_cancelled(&self, construct: CancelFlags) -> bool {
-        let team = self.team();
+    pub fn is_cancelled(self, construct: CancelFlags) -> bool {
         if construct == CancelFlags::PARALLEL {
-            team.is_cancelled.load(Relaxed)
+            self.0.team().waits().is_cancelled.load(Relaxed)
         } else if construct == CancelFlags::TASKGROUP {
-            self.cancelled_construct(self.task()).is_some()
+            self.0.tasks.cancelled_construct(self.0.tasks.task()).is_some()
         } else {
-            team.cancelled_phase.load(Relaxed) == self.member().phase.get()
+            self.0.member().waits().is_worksharing_cancelled()
         }
     }
 
-    pub fn cancellation_point(&self, construct: CancelFlags, site: CallSite) -> bool {
-        let is_cancelled = settings::get().cancellation && self.is_cancelled(construct);
+    pub fn cancellation_point(self, construct: CancelFlags, site: CallSite) -> bool {
+        let is_cancelled = config::get().cancellation && self.is_cancelled(construct);
         if is_cancelled {
-            tool::cancel(self.task(), construct | CancelFlags::DETECTED, site);
+            events::cancel(&self.0.tasks, construct | CancelFlags::DETECTED, site);
         }
         is_cancelled
     }

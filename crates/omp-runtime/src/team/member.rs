@@ -1,128 +1,117 @@
 //! A thread's place in a team.
 
-use super::{FAN, Team};
-use crate::affinity::Placement;
-use crate::schedule::{Cursor, Doacross, Progress};
-use crate::sync::batch::Batch;
+use super::affinity::Placement;
+use super::{FAN, Team, pool, reduce};
+use crate::loops::MemberLoops;
 use crate::sync::tree::{Node, Seat};
-use crate::task::{Queue, Task, TaskRef, Thief};
-use crate::thread::Thread;
+use crate::task::{MemberTasks, TaskRef};
+use crate::wait::MemberWaits;
 use crossbeam_utils::CachePadded;
+use std::any::Any;
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// How many constructs of each kind a member has met. All members meet the same ones in the same order, so these
 /// name a construct without any shared state to set up.
 #[derive(Default)]
-pub(crate) struct Counts {
+pub(super) struct Counts {
     pub regions: Cell<u32>,
     pub barriers: Cell<u32>,
     pub singles: Cell<u32>,
-    pub reductions: Cell<u32>,
     pub shares: Cell<u32>,
-    pub tickets: Cell<u64>,
-    pub ordered_chunks: Cell<u64>,
-    pub doacross_iterations: Cell<u64>,
 }
 
-/// Cells belong to the member's thread, and to the primary thread between regions.
+/// Cells belong to the member's thread, and to the leader between regions.
 #[repr(C)]
 pub struct Member {
-    pub(crate) task: Task,
+    pub(crate) tasks: MemberTasks,
     pub(crate) team: &'static Team,
-    pub(crate) number: u32,
-    pub(crate) size: Cell<u32>,
-    pub(crate) thread: Cell<Option<&'static Thread>>,
-    /// Changes at each barrier and region; tasks carry it, so that none is run on the wrong side of a barrier.
-    pub(crate) phase: Cell<u64>,
-    pub(crate) region: Cell<u64>,
+    /// The address of its thread's record, for debuggers.
+    pub(crate) thread: Cell<usize>,
+    /// The region that it last entered. Relaxed: for debuggers, and a hint for mates.
+    pub(crate) region: AtomicU64,
     pub(crate) allocator: Cell<usize>,
-    pub(crate) placement: Cell<Placement>,
-    pub(crate) moved_at: Cell<u64>,
-    pub(crate) counts: Counts,
-    pub(crate) cursor: Cursor,
-    pub(crate) doacross: Doacross,
-    pub(crate) thief: Thief,
-    pub(crate) reduction: Cell<super::reduce::Ending>,
-    pub(crate) open_work: Cell<Option<crate::tool::OpenWork>>,
+    pub(super) placement: Cell<Placement>,
+    pub(super) counts: Counts,
+    pub(super) reducer: reduce::Reducer,
+    /// In a cancelled region, the `single` constructs whose data this member will not read any more.
+    pub(super) copies_done: AtomicU32,
     /// Memory that the members share for the current worksharing construct.
-    pub(crate) held: Cell<Option<std::sync::Arc<dyn std::any::Any + Send + Sync>>>,
+    pub(super) held: Cell<Option<Arc<dyn Any + Send + Sync>>>,
+    pub(super) loops: MemberLoops,
 
-    pub(crate) node: Node,
-    pub(crate) cpu: CachePadded<AtomicU32>,
-    pub(crate) batch: CachePadded<Batch>,
-    /// Whose turn it is in an ordered loop, for this member and the next `FAN - 1`.
-    pub(crate) turn: CachePadded<AtomicU64>,
-    pub(crate) progress: CachePadded<Progress>,
-    pub(crate) partial: CachePadded<super::reduce::Offer>,
-    pub(crate) queue: Queue,
+    pub(super) node: Node,
+    pub(super) partial: CachePadded<reduce::Offer>,
+    pub(super) post: CachePadded<pool::Post>,
 }
 
 impl Member {
-    pub(super) fn new(team: &'static Team, number: u32) -> &'static Self {
+    /// Adds a member to `team`.
+    pub(super) fn add_to(team: &'static Team) {
+        let number = team.waits().members.len();
         let member: &'static Self = Box::leak(Box::new(Self {
-            task: Task::default(),
+            tasks: MemberTasks::new(&team.tasks, number),
             team,
-            number,
-            size: Cell::new(1),
             thread: Default::default(),
-            phase: Cell::new(1),
             region: Default::default(),
             allocator: Default::default(),
             placement: Default::default(),
-            moved_at: Default::default(),
             counts: Default::default(),
-            cursor: Default::default(),
-            doacross: Default::default(),
-            thief: Default::default(),
-            reduction: Default::default(),
-            open_work: Default::default(),
+            reducer: Default::default(),
+            copies_done: Default::default(),
             held: Default::default(),
+            loops: MemberLoops::new(&team.loops, number),
             node: Default::default(),
-            cpu: CachePadded::new(AtomicU32::new(u32::MAX)),
-            batch: Default::default(),
-            turn: Default::default(),
-            progress: Default::default(),
             partial: Default::default(),
-            queue: Default::default(),
+            post: Default::default(),
         }));
-        member.task.member.set(Some(member));
-        member
+        member.tasks.settle();
+        team.loops.add_member(&member.loops);
+    }
+
+    #[inline(always)]
+    pub(super) fn around(waits: &'static MemberWaits) -> &'static Self {
+        // SAFETY: only `add_to` makes the records of the lower layers, each as the first field of the next.
+        unsafe { &*(std::ptr::from_ref(waits) as usize as *const Self) }
+    }
+
+    /// The member that runs or ran `task`.
+    #[inline]
+    pub(crate) fn of(task: TaskRef) -> Option<&'static Self> {
+        task.member.get().map(|tasks| Self::around(&tasks.waits))
     }
 
     /// Puts all counters back to zero, between regions.
-    pub(super) fn reset(&self) {
-        let Counts { regions, barriers, singles, reductions, shares, tickets, ordered_chunks, doacross_iterations } =
-            &self.counts;
-        [regions, barriers, singles, reductions, shares].iter().for_each(|count| count.set(0));
-        [tickets, ordered_chunks, doacross_iterations].iter().for_each(|count| count.set(0));
-        self.cursor.drop_batch(&self.batch);
+    pub(super) fn reset(&self, size: u32) {
+        let Counts { regions, barriers, singles, shares } = &self.counts;
+        [regions, barriers, singles, shares].iter().for_each(|count| count.set(0));
+        self.reducer.reset();
+        self.loops.reset(size);
         self.node.reset();
         // Relaxed: published by the next fork.
-        self.turn.store(0, Relaxed);
-        self.progress.reset();
+        self.copies_done.store(0, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn waits(&self) -> &MemberWaits {
+        &self.tasks.waits
     }
 
     #[inline]
     pub fn number(&self) -> u32 {
-        self.number
+        self.waits().number
     }
 
     #[inline]
     pub fn size(&self) -> u32 {
-        self.size.get()
+        self.waits().size.get()
     }
 
     #[inline]
-    pub(crate) fn implicit_task(&'static self) -> TaskRef {
-        TaskRef::from(&self.task)
-    }
-
-    #[inline]
-    pub(crate) fn seat(&self) -> Seat<impl Fn(u32) -> &'static Node + use<>, FAN> {
+    pub(super) fn seat(&self) -> Seat<impl Fn(u32) -> &'static Node + use<>, FAN> {
         let team = self.team;
-        Seat { number: self.number, size: self.size(), nodes: move |number| &team.member(number).node }
+        Seat { number: self.number(), size: self.size(), nodes: move |number| &team.member(number).node }
     }
 
     /// The line of the tree that the first members share.
@@ -133,7 +122,7 @@ impl Member {
 
     /// The member whose task met this team's construct.
     pub(crate) fn outer(&self) -> Option<&'static Self> {
-        self.team.region().parent?.member.get()
+        Self::of(self.team.region().parent?)
     }
 
     /// This member or the enclosing one at nesting level `level`.

@@ -1,14 +1,33 @@
-//! Reductions. By default the order of combining depends on the team's size alone, so sums repeat bit for bit.
+//! Reductions. The order of combining depends on the team's size alone, so sums repeat bit for bit.
+//!
+//! That order makes members wait for each other, and they run tasks meanwhile. But a program may count on passing a
+//! `nowait` reduction before a mate reaches it. So a member that waits too long there gives the order up for the whole
+//! team, until the region ends.
 
-use super::{FAN, channel};
-use crate::settings::{self, ReductionMethod};
-use crate::sync::lock_word::LockWord;
-use crate::thread::Thread;
-use crate::wait::{Patience, Wait};
-use crate::{CallSite, tool};
+use super::{FAN, Member, TeamSync};
+use crate::config::{self, ReductionMethod};
+use crate::events::{self, CallSite, Wait};
+use crate::lock::{self, LockWord};
+use crate::os::clock;
+use crate::wait::channel;
 use ompt::{Endpoint, State, SyncKind};
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::cell::Cell;
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicUsize};
+use std::time::Duration;
+
+/// How long to wait for a mate that has not begun the loop, and at a construct where that has been in vain before.
+const WAIT_FOR_ABSENT: Duration = Duration::from_millis(250);
+const WAIT_FOR_ABSENT_AGAIN: Duration = Duration::from_millis(2);
+/// How long to wait for mates that are in the loop: within these bounds, four times the waiter's own work so far.
+const WAIT_FOR_BUSY: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
+const LOOK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// The parts of the gate: the word through which members take turns at the original variables.
+const IS_TAKEN: u16 = 1 << 15;
+const IS_UNORDERED: u16 = 1 << 14;
+const TURN: u16 = IS_UNORDERED - 1;
 
 /// A member's partial results.
 pub struct Partial<'a> {
@@ -34,121 +53,259 @@ pub enum Reduction {
     CombineAtomically,
 }
 
+#[derive(Default)]
+pub(super) struct TeamReductions {
+    /// The gate of a large team. A small team's lies on the line of its barrier.
+    gate: AtomicU16,
+    /// The construct at which the order was last given up. Relaxed: a hint.
+    given_up_at: AtomicUsize,
+}
+
+impl TeamReductions {
+    pub fn reset(&self) {
+        // Relaxed: published by the next fork.
+        self.gate.store(0, Relaxed);
+    }
+}
+
 /// What `end_reduce` has to undo.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Ending {
+struct Ending {
     holds_lock: bool,
-    holds_turn: bool,
+    /// What the gate is to be next, if this member holds it.
+    gate: Option<u16>,
     is_reported: bool,
 }
 
-/// Where a member leaves its results for its parent in the tree, which clears it when it has combined them.
-pub(crate) type Offer = AtomicPtr<u8>;
+/// A member's side of its team's reductions.
+#[derive(Default)]
+pub(super) struct Reducer {
+    turns_taken: Cell<u16>,
+    /// The phase of the last loop whose chunks the runtime dealt.
+    loop_phase: Cell<u64>,
+    ending: Cell<Ending>,
+}
 
-impl Thread {
+impl Reducer {
+    pub fn reset(&self) {
+        self.turns_taken.set(0);
+    }
+
     #[inline]
-    pub fn reduce(&self, partial: Partial, site: CallSite) -> Reduction {
-        let (member, team, settings) = (self.member(), self.team(), settings::get());
+    pub fn note_loop(&self, phase: u64) {
+        self.loop_phase.set(phase);
+    }
+}
+
+/// Where a member leaves its results for its parent in the tree, which clears it when it has combined them.
+pub(super) type Offer = AtomicPtr<u8>;
+const BEING_COMBINED: *mut u8 = ptr::without_provenance_mut(1);
+
+#[inline]
+fn gate_of(member: &Member) -> &'static AtomicU16 {
+    if member.size() <= FAN { member.first_node().turn() } else { &member.team.reductions.gate }
+}
+
+impl TeamSync {
+    #[inline]
+    pub fn reduce(self, partial: Partial, site: CallSite) -> Reduction {
+        let (member, team, settings) = (self.0.member(), self.0.team(), config::get());
+        let method = settings.reduction.filter(|_| member.size() > 1);
+        if method == Some(ReductionMethod::Atomic) && partial.allows_atomics {
+            member.reducer.ending.take();
+            return Reduction::CombineAtomically;
+        }
+        let uses_tree = member.size() > FAN || method.is_some();
+        // A member that cancels skips the reduction, so nobody may wait for it.
+        let uses_lock = method.is_some_and(|method| method != ReductionMethod::Tree)
+            || settings.cancellation
+            || uses_tree && partial.combine.is_none();
         // Other teams may be combining into the same variables.
         let has_rivals = team.active_level() > 1 || team.level() == 0 && team.league().1 > 1;
-        let mut ending = Ending { holds_lock: has_rivals, holds_turn: false, is_reported: tool::is_observed() };
-        match settings.reduction {
-            _ if member.size() == 1 => {}
-            Some(ReductionMethod::Atomic) if partial.allows_atomics => {
-                member.reduction.set(Ending::default());
-                return Reduction::CombineAtomically;
-            }
-            Some(ReductionMethod::Atomic | ReductionMethod::Critical) => ending.holds_lock = true,
-            // A member that cancels skips the reduction, so nobody may wait for it.
-            _ if settings.cancellation => ending.holds_lock = true,
-            None if member.size() <= FAN => {
-                self.await_turn(site);
-                ending.holds_turn = true;
-            }
-            _ if partial.combine.is_none() => ending.holds_lock = true,
-            _ => {
-                self.gather(&partial, site);
-                if partial.nowait && team.region().observed || !partial.nowait && member.number > 0 {
+        let holds_lock = has_rivals || uses_lock && member.size() > 1;
+        let mut ending = Ending { holds_lock, gate: None, is_reported: events::is_observed() };
+        if member.size() > 1 && !uses_lock {
+            let meeting = Meeting { sync: self, may_give_up: partial.nowait, site };
+            ending.gate = if uses_tree { meeting.go_up_the_tree(&partial) } else { Some(meeting.await_turn()) };
+            if ending.gate.is_none() {
+                if !partial.nowait {
                     self.barrier(SyncKind::BarrierImplementation, site);
                 }
-                if member.number > 0 {
-                    return Reduction::Done;
-                }
+                return Reduction::Done;
             }
         }
         if ending.holds_lock {
-            self.acquire_silently(partial.lock, State::WaitCritical, site);
+            self.0.locks().acquire_silently(partial.lock, State::WaitCritical, site);
         }
         if ending.is_reported {
-            tool::reduction(self, Endpoint::Begin, site);
+            events::reduction(&self.0.tasks, Endpoint::Begin, site);
         }
-        member.reduction.set(ending);
+        member.reducer.ending.set(ending);
         Reduction::Combine
     }
 
     #[inline]
-    pub fn end_reduce(&self, lock: &LockWord, nowait: bool, site: CallSite) {
-        let member = self.member();
-        let ending = member.reduction.take();
+    pub fn end_reduce(self, lock: &LockWord, nowait: bool, site: CallSite) {
+        let member = self.0.member();
+        let ending = member.reducer.ending.take();
         if ending.is_reported {
-            tool::reduction(self, Endpoint::End, site);
+            events::reduction(&self.0.tasks, Endpoint::End, site);
         }
         if ending.holds_lock {
-            crate::lock::release_silently(lock);
+            lock::release_silently(lock);
         }
-        if ending.holds_turn {
-            let next = self.turn_number().wrapping_add(1);
-            member.counts.reductions.update(|count| count.wrapping_add(1));
+        if let Some(gate) = ending.gate {
             // Release: the next member sees the variables as this one left them.
-            member.first_node().turn().store(next as u16, Release);
-            member.team.signal.notify(channel::keyed(next));
+            gate_of(member).store(gate, Release);
+            member.team.signal().notify(channel::REDUCTION);
         }
         if !nowait {
             self.barrier(SyncKind::BarrierImplementation, site);
         }
     }
+}
 
-    #[inline]
-    fn turn_number(&self) -> u32 {
-        let member = self.member();
-        member.counts.reductions.get().wrapping_mul(member.size()).wrapping_add(member.number)
-    }
+/// One member's way through one reduction.
+#[derive(Clone, Copy)]
+struct Meeting {
+    sync: TeamSync,
+    may_give_up: bool,
+    site: CallSite,
+}
 
-    /// In a small team the members combine one after another, which moves fewer lines than handing results over.
+impl Meeting {
+    /// In a small team the members combine one after another, which moves fewer lines than handing results over. Gives
+    /// what the gate is to be afterwards.
     #[inline]
-    fn await_turn(&self, site: CallSite) {
-        let (turn, mine) = (self.member().first_node().turn(), self.turn_number());
+    fn await_turn(self) -> u16 {
+        let member = self.sync.0.member();
+        let was_dynamic =
+            member.loops.take_was_dynamic() && member.reducer.loop_phase.get() == member.waits().phase.get();
+        if was_dynamic && self.may_give_up {
+            return self.take_gate(0);
+        }
+        let taken = member.reducer.turns_taken.replace(member.reducer.turns_taken.get().wrapping_add(1));
+        let turn = taken.wrapping_mul(member.size() as u16).wrapping_add(member.number() as u16) & TURN;
+        let gate = gate_of(member);
         // Acquire: pairs with `end_reduce`.
-        self.await_mate(mine, site, || turn.load(Acquire) == mine as u16);
+        let take =
+            || gate.load(Relaxed) == turn && gate.compare_exchange(turn, turn | IS_TAKEN, Acquire, Relaxed).is_ok();
+        if self.await_mate(0, take) { (turn + 1) & TURN } else { self.take_gate(IS_UNORDERED) }
+    }
+
+    /// Takes the gate whoever's turn it is, and gives what it is to be afterwards: the same, with `bits`.
+    fn take_gate(self, bits: u16) -> u16 {
+        let (gate, mut open) = (gate_of(self.sync.0.member()), 0);
+        self.wait(0, None, |_| {
+            // Acquire: pairs with `end_reduce`.
+            open = gate.load(Relaxed);
+            open & IS_TAKEN == 0 && gate.compare_exchange(open, open | IS_TAKEN | bits, Acquire, Relaxed).is_ok()
+        });
+        open & !IS_TAKEN | bits
+    }
+
+    /// Combines the results of this member's subtree, and hands them to its parent. If they stay with this member, it
+    /// takes the gate and gives what that is to be afterwards.
+    fn go_up_the_tree(self, partial: &Partial) -> Option<u16> {
+        let (tasks, member) = (&self.sync.0.tasks, self.sync.0.member());
+        // Tools expect a barrier where members wait for each other.
+        let _region = partial.nowait.then(|| events::barrier(tasks, SyncKind::BarrierImplementation, self.site));
+        // An offer made after the order has been given up could be taken for an earlier reduction's.
+        if self.is_unordered() || !member.seat().children().all(|child| self.absorb(member.team.member(child), partial))
+        {
+            return Some(self.take_gate(IS_UNORDERED));
+        }
+        if member.number() == 0 {
+            return Some(self.take_gate(0));
+        }
+        // Acquire and Release throughout: the results go up with the offer, and the right to destroy them comes back.
+        member.partial.store(partial.data, Release);
+        member.team.signal().notify(channel::keyed(member.number()));
+        let is_absorbed = || member.partial.load(Acquire).is_null();
+        if self.await_mate(member.number(), is_absorbed) {
+            return None;
+        }
+        if member.partial.compare_exchange(partial.data, ptr::null_mut(), Acquire, Acquire).is_ok() {
+            return Some(self.take_gate(IS_UNORDERED));
+        }
+        self.wait(member.number(), None, |_| is_absorbed());
+        None
+    }
+
+    /// False if the order has been given up.
+    fn absorb(self, child: &Member, partial: &Partial) -> bool {
+        let (tasks, mut theirs) = (&self.sync.0.tasks, ptr::null_mut());
+        let is_taken = self.await_mate(child.number(), || {
+            // Acquire: pairs with the offer.
+            theirs = child.partial.load(Relaxed);
+            !theirs.is_null() && child.partial.compare_exchange(theirs, BEING_COMBINED, Acquire, Relaxed).is_ok()
+        });
+        let Some(combine) = partial.combine.filter(|_| is_taken) else { return false };
+        let is_reported = events::is_observed();
+        if is_reported {
+            events::reduction(tasks, Endpoint::Begin, self.site);
+        }
+        combine(partial.data, theirs);
+        if is_reported {
+            events::reduction(tasks, Endpoint::End, self.site);
+        }
+        // Release: the child may destroy its results.
+        child.partial.store(ptr::null_mut(), Release);
+        child.team.signal().notify(channel::keyed(child.number()));
+        true
     }
 
     #[inline]
-    fn await_mate(&self, key: u32, site: CallSite, is_done: impl Fn() -> bool) {
-        let team = self.team();
-        let why = Wait::on(team, State::WaitBarrierImplementation, site);
-        Patience::new(self, &team.signal, channel::keyed(key), why).until(|| is_done() || team.is_broken());
+    fn is_unordered(self) -> bool {
+        // Relaxed: who sees the bit takes the gate next.
+        gate_of(self.sync.0.member()).load(Relaxed) & IS_UNORDERED != 0
     }
 
-    /// Combines the results of this member's subtree, and hands them to its parent.
-    fn gather(&self, partial: &Partial, site: CallSite) {
-        let (member, team) = (self.member(), self.team());
-        // Acquire and Release throughout: the results go up with the offer, and the right to destroy them comes back.
-        for child in member.seat().children() {
-            let offer = &team.member(child).partial;
-            self.await_mate(child, site, || !offer.load(Acquire).is_null());
-            if let Some(theirs) = std::ptr::NonNull::new(offer.load(Acquire)) {
-                let is_reported = tool::is_observed();
-                is_reported.then(|| tool::reduction(self, Endpoint::Begin, site));
-                partial.combine.inspect(|combine| combine(partial.data, theirs.as_ptr()));
-                is_reported.then(|| tool::reduction(self, Endpoint::End, site));
-                offer.store(std::ptr::null_mut(), Release);
-                team.signal.notify(channel::keyed(child));
+    /// Waits until `attempt` succeeds. False if the order has been given up, or is to be now.
+    #[inline]
+    fn await_mate(self, key: u32, mut attempt: impl FnMut() -> bool) -> bool {
+        let (mut has_succeeded, mut since) = (false, None);
+        self.wait(key, self.may_give_up.then_some(LOOK_INTERVAL), |has_lasted| {
+            if self.is_unordered() {
+                return true;
             }
+            has_succeeded = attempt();
+            has_succeeded || has_lasted && self.may_give_up && self.gives_up(*since.get_or_insert_with(clock::now))
+        });
+        has_succeeded
+    }
+
+    #[inline]
+    fn wait(self, key: u32, longest_sleep: Option<Duration>, mut is_done: impl FnMut(bool) -> bool) {
+        let (tasks, team, mut has_lasted) = (self.sync.0.tasks(), self.sync.0.team(), false);
+        let why = Wait::on(team, State::WaitBarrierImplementation, self.site);
+        let mut patience = tasks.patience(None, channel::REDUCTION | channel::keyed(key), why);
+        patience.longest_sleep = longest_sleep;
+        tasks.work_until(patience, None, |patience| {
+            has_lasted = patience.has_lasted();
+            is_done(has_lasted) || team.waits().is_broken()
+        });
+        if has_lasted {
+            tasks.pass_on_call_for_help();
         }
-        if member.number > 0 {
-            member.partial.store(partial.data, Release);
-            team.signal.notify(channel::keyed(member.number));
-            self.await_mate(member.number, site, || member.partial.load(Acquire).is_null());
+    }
+
+    #[cold]
+    fn gives_up(self, since: Duration) -> bool {
+        let (member, team, waited) = (self.sync.0.member(), self.sync.0.team(), clock::now() - since);
+        // Relaxed throughout: hints. A mate that has yet to enter the region is on its way.
+        let is_known = team.reductions.given_up_at.load(Relaxed) == self.site.return_address;
+        let is_absent = |mate: &Member| {
+            mate.region.load(Relaxed) == member.region.load(Relaxed) && !member.loops.is_level_with(&mate.loops)
+        };
+        let [shortest, longest] = WAIT_FOR_BUSY;
+        let gives_up = waited > if is_known { WAIT_FOR_ABSENT_AGAIN } else { WAIT_FOR_ABSENT }
+            && ((0..member.size()).any(|number| is_absent(team.member(number)))
+                || waited > shortest && waited > longest.min(4 * clock::thread_cpu_time()));
+        if gives_up {
+            team.reductions.given_up_at.store(self.site.return_address, Relaxed);
+            team.needs_reset.store(true, Relaxed);
         }
+        gives_up
     }
 }

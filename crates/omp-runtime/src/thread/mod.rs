@@ -1,172 +1,193 @@
-//! Threads: the record that every construct starts from.
+//! Threads: the record that every construct starts from, and the runtime's start and end.
 
+mod inquiry;
 mod process;
-mod spread;
-pub(crate) mod worker;
+mod tool;
+mod worker;
 
-pub(crate) use process::registry;
+pub(crate) use process::{LIVE_THREADS, NEWEST_THREAD};
 
+use crate::config::{self, Library};
+use crate::events::{self, CallSite};
+use crate::lock::{self, LockWord};
+use crate::memory::threadprivate::Threadprivates;
+use crate::memory::{self, LastPinned};
 use crate::os::tls;
-use crate::task::{Bare, Slab, SpareTables, TaskRef};
-use crate::team::{Member, Request, Team};
-use crate::wait::{Experience, Wait};
-use crate::{affinity, lock, memory, threadprivate};
+use crate::task::{BARE_MARK, Scheduler};
+use crate::team::{Participant, Pool, Request};
+use ompt::MutexKind;
 use std::cell::Cell;
-use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
-/// Set in the thread-local word while a bare task runs. It makes the word negative, which no address is.
-pub(crate) const BARE_MARK: usize = 1 << 63;
-
-/// A thread that has used OpenMP. Records are reused and never freed, so other threads and debuggers may hold on
-/// to them; only the atomic fields are for other threads to touch.
-#[repr(C)]
-pub struct Thread {
-    pub(crate) task: Cell<TaskRef>,
-    pub(crate) member: Cell<&'static Member>,
-    /// The innermost of the tasks that run on top of `task` without a record.
-    pub(crate) bare: Cell<Option<NonNull<Bare>>>,
-    /// The thread-local word that points here.
-    pub(crate) slot: Cell<*mut usize>,
-    /// From 1, and small.
-    pub(crate) id: u32,
-    pub(crate) is_worker: Cell<bool>,
-    /// A worker that is in no region, as far as a tool has been told.
-    pub(crate) is_idle: Cell<bool>,
-    /// Set when a worker is to leave its team and end.
-    pub(crate) is_dismissed: Cell<bool>,
-    /// Counts `taskyield` constructs; see `Glimpse::skips_yield`.
-    pub(crate) yields: Cell<u8>,
-    /// Teams of one, and teams with workers, that this thread can lead: stacks, so each depth keeps its team.
-    pub(crate) solo_teams: Cell<Option<&'static Team>>,
-    pub(crate) hot_teams: Cell<Option<&'static Team>>,
+/// What an adapter keeps for a thread between two calls. The core does not use it.
+#[derive(Default)]
+pub struct AdapterState {
     /// Clauses that arrive in calls of their own, ahead of their construct.
     pub request: Cell<Request>,
-    pub(crate) wait: Cell<Wait>,
-    pub(crate) experience: Experience,
-    pub(crate) lock_delay: lock::Delay,
-    pub(crate) spare_tables: SpareTables,
-    pub(crate) last_pinned: memory::LastPinned,
-    pub(crate) binding: affinity::Binding,
-    pub(crate) copies: threadprivate::Copies,
+    pub yields: Cell<u8>,
+}
+
+/// A thread that has used OpenMP. Records are reused and never freed, so debuggers may hold on to them.
+///
+/// Its constructs are those of the [`Participant`] that it dereferences to.
+#[repr(C)]
+pub struct Thread {
+    pub(crate) participant: Participant,
+    pub adapter: AdapterState,
+    /// The pool for the times when this record serves an application thread.
+    own_pool: Cell<Option<&'static Pool>>,
+    last_pinned: LastPinned,
+    threadprivates: Threadprivates,
     pub(crate) tool_data: ompt::Data,
     /// A tool has heard of this thread's begin and not of its end.
-    pub(crate) is_reported: AtomicBool,
-    /// The thread stayed behind in the parent of a fork.
-    pub(crate) is_lost: AtomicBool,
+    is_reported: AtomicBool,
     pub(crate) kernel_id: AtomicU32,
     pub(crate) pthread: Cell<libc::pthread_t>,
     pub(crate) next: Option<&'static Thread>,
-    pub(crate) slab: Slab,
+}
+
+impl std::ops::Deref for Thread {
+    type Target = Participant;
+
+    #[inline(always)]
+    fn deref(&self) -> &Participant {
+        &self.participant
+    }
 }
 
 impl Thread {
-    fn new(id: u32, member: &'static Member, next: Option<&'static Thread>) -> Self {
-        Self {
-            task: Cell::new(member.implicit_task()),
-            member: Cell::new(member),
-            bare: Cell::new(None),
-            slot: Cell::new(std::ptr::null_mut()),
-            id,
-            is_worker: Cell::new(false),
-            is_idle: Cell::new(false),
-            is_dismissed: Cell::new(false),
-            yields: Cell::new(0),
-            solo_teams: Cell::new(None),
-            hot_teams: Cell::new(None),
-            request: Default::default(),
-            wait: Cell::new(Wait::NONE),
-            experience: Default::default(),
-            lock_delay: Default::default(),
-            spare_tables: Default::default(),
-            last_pinned: Default::default(),
-            binding: Default::default(),
-            copies: Default::default(),
-            tool_data: Default::default(),
-            is_reported: Default::default(),
-            is_lost: Default::default(),
-            kernel_id: Default::default(),
-            pthread: Cell::new(0),
-            next,
-            slab: Default::default(),
-        }
-    }
-
     /// The calling thread's record. The first call in a thread makes it, and the first in a process starts the runtime.
+    ///
+    /// # Safety
+    /// The caller keeps to [the contract](crate::raw#the-contract).
     #[inline(always)]
-    pub fn current() -> &'static Self {
-        Self::ready().unwrap_or_else(Self::get_ready)
+    pub unsafe fn current() -> &'static Self {
+        #[cold]
+        #[inline(never)]
+        fn get_ready() -> &'static Thread {
+            Scheduler::of_this_thread().map_or_else(process::adopt_thread, Thread::around)
+        }
+        Scheduler::ready().map_or_else(get_ready, Self::around)
     }
 
     /// What `current` gives, unless that takes work.
+    ///
+    /// # Safety
+    /// As for `current`.
     #[inline(always)]
-    pub fn ready() -> Option<&'static Self> {
-        // SAFETY: a positive word is a record, which is never freed.
-        Some(tls::peek()).filter(|&word| word as isize > 0).map(|word| unsafe { &*(word as *const Self) })
+    pub unsafe fn ready() -> Option<&'static Self> {
+        Scheduler::ready().map(Self::around)
     }
 
-    #[cold]
-    #[inline(never)]
-    fn get_ready() -> &'static Self {
-        let Some(thread) = Self::known() else { return process::adopt_thread() };
-        if thread.bare.get().is_some() {
-            thread.record_bare_tasks();
-        }
-        thread
-    }
-
-    /// The calling thread's record, if it has one, whose `task` may lie below bare ones. Safe in a signal handler.
-    pub(crate) fn known() -> Option<&'static Self> {
-        // SAFETY: the slot is this thread's own, and holds null or a record, which is never freed.
-        unsafe { ((*tls::slot() & !BARE_MARK) as *const Self).as_ref() }
-    }
-
-    /// What `known` gives, unless there is no quick way to it.
+    /// Like `ready`, but also while the current task is a bare one, which has no record.
+    ///
+    /// # Safety
+    /// As for `current`. The caller only asks questions, uses simple locks or runs another bare task.
     #[inline(always)]
-    pub(crate) fn peek() -> Option<&'static Self> {
+    pub unsafe fn peek() -> Option<&'static Self> {
         // SAFETY: without its mark the word is null or a record, which is never freed.
         unsafe { ((tls::peek() & !BARE_MARK) as *const Self).as_ref() }
     }
 
-    /// Makes this the calling thread's record.
-    fn attach(&'static self) {
-        // SAFETY: the slot is this thread's own, and neither call has preconditions.
+    /// Answers a question with no need of a task's record, or of a frame.
+    ///
+    /// # Safety
+    /// As for `peek`.
+    #[inline(always)]
+    pub unsafe fn ask<T>(question: impl FnOnce(&'static Self) -> T) -> T {
+        #[cold]
+        #[inline(never)]
+        unsafe fn ask_slowly<T>(question: impl FnOnce(&'static Thread) -> T) -> T {
+            // SAFETY: the contract of `ask`.
+            question(unsafe { Thread::current() })
+        }
+        // SAFETY: the caller's contract.
         unsafe {
-            self.pthread.set(libc::pthread_self());
-            // Relaxed: for debuggers.
-            self.kernel_id.store(libc::syscall(libc::SYS_gettid) as u32, Relaxed);
-            self.slot.set(tls::slot());
-            *tls::slot() = std::ptr::from_ref(self) as usize;
+            match Self::peek() {
+                Some(thread) => question(thread),
+                None => ask_slowly(question),
+            }
         }
     }
 
-    /// From 0, unique among the threads that are alive.
-    #[inline]
-    pub fn global_number(&self) -> u32 {
-        self.id - 1
+    #[inline(always)]
+    fn around(scheduler: &'static Scheduler) -> &'static Self {
+        // SAFETY: a scheduler is made only as the first field of the first field of this record.
+        unsafe { &*(std::ptr::from_ref(scheduler) as usize as *const Self) }
     }
 
-    /// This thread's place in its innermost team.
-    #[inline]
-    pub fn member(&self) -> &'static Member {
-        self.member.get()
+    /// Takes a simple lock for the calling thread.
+    ///
+    /// # Safety
+    /// As for `current`.
+    #[inline(always)]
+    pub unsafe fn acquire(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+        #[inline(never)]
+        unsafe fn in_full(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+            // SAFETY: the contract of `acquire`.
+            unsafe { Thread::current() }.locks().acquire(lock, kind, hint, site);
+        }
+        // SAFETY: the caller's contract.
+        unsafe {
+            if !Self::peek().is_some_and(|thread| !events::is_observed() && lock.try_acquire(thread.tasks.id)) {
+                in_full(lock, kind, hint, site);
+            }
+        }
     }
 
-    #[inline]
-    pub fn team(&self) -> &'static Team {
-        self.member().team
+    /// # Safety
+    /// As for `current`.
+    #[inline(always)]
+    pub unsafe fn release(lock: &LockWord, kind: MutexKind, site: CallSite) {
+        #[cold]
+        #[inline(never)]
+        unsafe fn in_full(lock: &LockWord, kind: MutexKind, site: CallSite) {
+            // SAFETY: the contract of `release`.
+            unsafe { Thread::current() }.locks().release(lock, kind, site);
+        }
+        if events::is_observed() {
+            // SAFETY: the caller's contract.
+            unsafe { in_full(lock, kind, site) }
+        } else {
+            lock::release_silently(lock);
+        }
     }
 
+    /// This thread's copy of a variable. The first thread to use OpenMP has the original.
+    ///
+    /// # Safety
+    /// `original` has `size` bytes.
     #[inline]
-    pub fn task(&self) -> TaskRef {
-        self.task.get()
+    pub unsafe fn threadprivate(&self, original: *mut u8, size: usize) -> *mut u8 {
+        // SAFETY: the caller's contract.
+        unsafe { self.threadprivates.get(original, size, self.global_number() == 0 && !self.is_worker()) }
     }
 
-    /// A signal handler that interrupts this finds one task or the other, each complete.
-    #[inline]
-    pub(crate) fn switch_to(&self, task: TaskRef) {
-        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::Release);
-        self.task.set(task);
-        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+    pub fn set_library(&self, library: Library) {
+        self.override_settings(&[("KMP_LIBRARY".into(), format!("{library:?}"))]);
+    }
+
+    /// Reads the environment again, with `overrides` in front. Of the current task's control variables, only those that
+    /// this names or changes are set.
+    pub fn override_settings(&self, overrides: &[(String, String)]) {
+        let before = config::get().icvs;
+        config::load(overrides);
+        events::update_modes();
+        self.tasks.update_icvs(|icvs| {
+            icvs.take_changes(&before, &config::get().icvs);
+            overrides.iter().for_each(|(name, _)| icvs.take_setting(name, &config::get().icvs));
+        });
+    }
+}
+
+impl memory::Caller for Thread {
+    fn default_allocator() -> usize {
+        // SAFETY: it only asks a question.
+        unsafe { Self::ask(|thread| thread.participant.default_allocator()) }
+    }
+
+    fn last_pinned() -> &'static LastPinned {
+        // SAFETY: it only asks a question.
+        unsafe { Self::ask(|thread| &thread.last_pinned) }
     }
 }

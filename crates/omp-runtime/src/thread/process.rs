@@ -1,50 +1,34 @@
-//! The process-wide side of threads: start-up, the registry, threads that end, and `fork`.
+//! The process-wide side of threads: start-up, the list of records, threads that end, and `fork`.
 
-use super::Thread;
-use crate::debug::{self, ROOT};
-use crate::os::{keeping_errno, tls};
-use crate::team::{Member, Team};
-use crate::wait::{Wait, awake_workers, count_awake_workers};
-use crate::{memory, settings, threadprivate, tool};
+use super::{Thread, tool, worker};
+use crate::events::{self, Wait, debugger};
+use crate::os::process_lock::{self, ProcessLock};
+use crate::os::{clock, keeping_errno, tls};
+use crate::task::Scheduler;
+use crate::team::{self, Member, Participant, Pool, Team};
+use crate::wait::{awake_workers, count_awake_workers};
+use crate::{config, lock};
 use std::cell::Cell;
-use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicU32};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32};
 
-/// All that threads share under a lock. There is one such lock, so that `fork` can hold it.
-pub(crate) struct Registry {
-    spare_threads: Vec<&'static Thread>,
-    pub spare_teams: Vec<&'static Team>,
-    pub variables: threadprivate::Variables,
-    /// Blocks that a Fortran `allocators` construct made.
-    pub marked_blocks: BTreeSet<usize>,
-    pub spare_pinned: memory::SparePinned,
-    pub affinity_format: Option<std::ffi::CString>,
-    pub thread_lists: BTreeSet<&'static settings::ThreadList>,
-}
+/// The head of the list of all records.
+pub static NEWEST_THREAD: AtomicPtr<Thread> = AtomicPtr::new(std::ptr::null_mut());
+/// Relaxed: a statistic.
+pub static LIVE_THREADS: AtomicU32 = AtomicU32::new(0);
+
+struct SpareThreads(Vec<&'static Thread>);
 
 // SAFETY: a spare record belongs to no thread.
-unsafe impl Send for Registry {}
+unsafe impl Send for SpareThreads {}
 
-/// The standard library's mutex is a bare futex. `parking_lot` keeps a table of its own that a fork can leave locked.
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    spare_threads: Vec::new(),
-    spare_teams: Vec::new(),
-    variables: threadprivate::Variables::new(),
-    marked_blocks: BTreeSet::new(),
-    spare_pinned: memory::SparePinned::new(),
-    affinity_format: None,
-    thread_lists: BTreeSet::new(),
-});
+static SPARE_THREADS: ProcessLock<SpareThreads> = ProcessLock::new(SpareThreads(Vec::new()));
 
-pub(crate) fn registry() -> MutexGuard<'static, Registry> {
-    keeping_errno(|| REGISTRY.lock()).unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The key whose destructor tells of an application thread's end; written once, under `START`.
-static EXIT_KEY: AtomicU32 = AtomicU32::new(0);
+/// A second way to a thread's record, whose destructor tells of an application thread's end. Relaxed: it is written
+/// once, under `START`.
+static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+const NO_KEY: u32 = u32::MAX;
 /// A `pthread_once_t`, which unlike `std::sync::Once` starts afresh in the child of a fork.
 static START: AtomicI32 = AtomicI32::new(libc::PTHREAD_ONCE_INIT);
 
@@ -56,128 +40,179 @@ unsafe extern "C" {
 #[inline(never)]
 pub(super) fn adopt_thread() -> &'static Thread {
     keeping_errno(|| {
-        let thread = Thread::for_member(Team::spare().primary());
+        let thread = Thread::for_member(Team::spare().primary(), None);
         // From here a tool may call OpenMP routines.
         thread.attach();
-        thread.wait.set(Wait { state: ompt::State::Overhead, ..Wait::NONE });
-        // SAFETY: `START` is used for nothing else, and `start` has made the key when `pthread_once` returns.
-        unsafe {
-            pthread_once(START.as_ptr(), start);
-            libc::pthread_setspecific(EXIT_KEY.load(Relaxed), std::ptr::from_ref(thread).cast());
-        }
+        thread.tasks.waiter.wait.set(Wait { state: ompt::State::Overhead, ..Wait::NONE });
+        // SAFETY: `START` is used for nothing else.
+        unsafe { pthread_once(START.as_ptr(), start) };
+        set_key(Some(thread));
         // `start` has done this for its own thread, whose tool may have set control variables since.
         if thread.team().lead.running.get() == 0 {
             thread.enter_program();
         }
         tool::begin_initial_thread(thread);
-        thread.wait.set(Wait::NONE);
+        thread.tasks.waiter.wait.set(Wait::NONE);
         thread
     })
 }
 
 extern "C" fn start() {
-    static REGISTERED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
     // Relaxed: under `START`. A child forked during this function runs it again, and must not register twice.
-    if !REGISTERED.swap(true, Relaxed) {
+    if !IS_REGISTERED.swap(true, Relaxed) {
         // SAFETY: the handlers and the destructor are functions of a library that is never unloaded.
         unsafe {
-            libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork_in_child));
-            libc::pthread_key_create(EXIT_KEY.as_ptr(), Some(end_application_thread));
+            libc::pthread_atfork(Some(process_lock::before_fork), Some(process_lock::after_fork), Some(start_child));
+            libc::pthread_key_create(KEY.as_ptr(), Some(end_application_thread));
         }
     }
+    let thread = Scheduler::of_this_thread().map(Thread::around).expect("`adopt_thread` has attached a record");
+    set_key(Some(thread));
     tls::find_fixed_offset();
-    settings::load(&[]);
-    Thread::current().enter_program();
-    debug::announce();
-    tool::start();
+    clock::calibrate_during(|| config::load(&[]));
+    events::update_modes();
+    thread.enter_program();
+    debugger::announce();
+    tool::start(thread);
 }
 
-unsafe extern "C" fn end_application_thread(_: *mut c_void) {
-    let Some(thread) = Thread::known() else { return };
+fn key() -> Option<libc::pthread_key_t> {
+    Some(KEY.load(Relaxed)).filter(|&key| key != NO_KEY)
+}
+
+fn set_key(thread: Option<&'static Thread>) {
+    if let Some(key) = key() {
+        // SAFETY: `start` has made the key.
+        unsafe { libc::pthread_setspecific(key, thread.map_or(std::ptr::null(), std::ptr::from_ref).cast()) };
+    }
+}
+
+unsafe extern "C" fn end_application_thread(record: *mut c_void) {
+    // SAFETY: the key's value is a record, which is never freed.
+    let thread = unsafe { &*record.cast::<Thread>() };
     // A thread that ends inside a region leaves team mates that still use its records.
     if thread.team().region().parent.is_none() {
-        thread.dismiss_teams();
+        // The key has been cleared for this call, and a tool may still ask questions.
+        set_key(Some(thread));
+        thread.dismiss_workers();
         tool::end_initial_thread(thread);
         let team = thread.team();
-        team.lead.running.set(0);
-        thread.release();
-        registry().spare_teams.push(team);
+        thread.retire();
+        team.give_up();
     }
 }
 
 impl Thread {
-    /// A record for the thread that will sit at `member`.
-    pub(super) fn for_member(member: &'static Member) -> &'static Self {
-        let mut registry = registry();
-        let thread = registry.spare_threads.pop().unwrap_or_else(|| {
-            let newest = Self::all().next();
-            let thread = Box::leak(Box::new(Self::new(newest.map_or(1, |newest| newest.id + 1), member, newest)));
-            // Release: pairs with `all`.
-            ROOT.threads.store(thread, Release);
-            thread
-        });
-        thread.member.set(member);
-        thread.task.set(member.implicit_task());
-        thread.is_worker.set(member.number > 0);
-        thread.is_idle.set(member.number > 0);
-        thread.is_dismissed.set(false);
+    /// A record for the thread that will be `member`: a worker of `pool`, or else an application thread.
+    pub(super) fn for_member(member: &'static Member, pool: Option<&'static Pool>) -> &'static Self {
+        let mut spare = SPARE_THREADS.lock();
+        let reused = spare.0.pop();
+        let own_pool = reused.and_then(|thread| thread.own_pool.get());
+        let own_pool = own_pool.or_else(|| pool.is_none().then(|| Pool::new(worker::spawn)));
+        let pool = pool.or(own_pool).expect("a thread without a pool has got one");
+        let thread = reused.unwrap_or_else(|| Self::add_record(member, pool));
+        drop(spare);
+        thread.own_pool.set(own_pool);
+        thread.assign(member, pool);
         thread.tool_data.set(0);
-        member.thread.set(Some(thread));
-        // Relaxed: a statistic.
-        ROOT.managed_threads.fetch_add(1, Relaxed);
+        LIVE_THREADS.fetch_add(1, Relaxed);
         thread
     }
 
+    /// Under the lock of `SPARE_THREADS`.
+    fn add_record(member: &'static Member, pool: &'static Pool) -> &'static Self {
+        let next = Self::all().next();
+        let thread = Box::leak(Box::new(Self {
+            participant: Participant::new(next.map_or(1, |newest| newest.tasks.id + 1), member, pool),
+            adapter: Default::default(),
+            own_pool: Cell::new(None),
+            last_pinned: Default::default(),
+            threadprivates: Default::default(),
+            tool_data: Default::default(),
+            is_reported: Default::default(),
+            kernel_id: Default::default(),
+            pthread: Cell::new(0),
+            next,
+        }));
+        // Release: pairs with `all`.
+        NEWEST_THREAD.store(thread, Release);
+        thread
+    }
+
+    /// Makes this the calling thread's record.
+    pub(super) fn attach(&'static self) {
+        // Relaxed: for debuggers.
+        self.kernel_id.store(rustix::thread::gettid().as_raw_pid() as u32, Relaxed);
+        self.tasks.slot.set(tls::slot());
+        // SAFETY: the slot is this thread's own, and the call has no preconditions.
+        unsafe {
+            self.pthread.set(libc::pthread_self());
+            *tls::slot() = std::ptr::from_ref(self) as usize;
+        }
+        if self.is_worker() && !tls::has_fixed_offset() {
+            set_key(Some(self));
+        }
+    }
+
+    /// The calling thread's record, if it has one, whose task may lie below bare ones. Safe in a signal handler.
+    pub(super) fn known() -> Option<&'static Self> {
+        // SAFETY: the callers only ask questions. The key's value is null or a record, which is never freed.
+        unsafe {
+            match key() {
+                // Without a fixed offset, a thread's first look at its thread-local word allocates.
+                Some(key) if !tls::has_fixed_offset() => libc::pthread_getspecific(key).cast::<Self>().as_ref(),
+                _ => Self::peek(),
+            }
+        }
+    }
+
     /// Gives up the record, which is the calling thread's or has never been attached.
-    pub(super) fn release(&'static self) {
-        self.copies.destroy();
-        self.slab.empty();
-        self.spare_tables.clear();
-        self.binding.forget();
+    pub(super) fn retire(&'static self) {
+        self.threadprivates.destroy();
+        self.give_up_teams();
+        self.tasks.clear();
         if Self::known().is_some_and(|known| std::ptr::eq(known, self)) {
             // SAFETY: the slot is this thread's own.
             unsafe { *tls::slot() = 0 };
+            set_key(None);
         }
-        // Relaxed, both: for debuggers.
+        // Relaxed: for debuggers.
         self.kernel_id.store(0, Relaxed);
-        ROOT.managed_threads.fetch_sub(1, Relaxed);
-        registry().spare_threads.push(self);
+        LIVE_THREADS.fetch_sub(1, Relaxed);
+        SPARE_THREADS.lock().0.push(self);
     }
 
     /// Every record, in use or not, newest first.
-    pub(crate) fn all() -> impl Iterator<Item = &'static Self> {
-        // SAFETY: records are never freed. Acquire: pairs with `for_member`.
-        std::iter::successors(unsafe { ROOT.threads.load(Acquire).as_ref() }, |thread| thread.next)
+    pub(super) fn all() -> impl Iterator<Item = &'static Self> {
+        // SAFETY: records are never freed. Acquire: pairs with `add_record`.
+        std::iter::successors(unsafe { NEWEST_THREAD.load(Acquire).as_ref() }, |thread| thread.next)
     }
-}
 
-thread_local! {
-    static HELD_FOR_FORK: Cell<Option<std::mem::ManuallyDrop<MutexGuard<'static, Registry>>>> = const { Cell::new(None) };
-}
-
-extern "C" fn before_fork() {
-    HELD_FOR_FORK.set(Some(std::mem::ManuallyDrop::new(registry())));
-}
-
-extern "C" fn after_fork() {
-    drop(HELD_FOR_FORK.take().map(std::mem::ManuallyDrop::into_inner));
+    /// How many threads have a record.
+    pub fn count() -> u32 {
+        LIVE_THREADS.load(Relaxed)
+    }
 }
 
 /// Only the forking thread lives on. The others' records may be in any state, so they are left, not reused.
-extern "C" fn after_fork_in_child() {
-    after_fork();
-    let survivor = Thread::known().map(|_| Thread::current());
+extern "C" fn start_child() {
+    process_lock::after_fork();
+    let survivor = Scheduler::of_this_thread().map(Thread::around);
     // Relaxed throughout: there is one thread.
     for thread in Thread::all().filter(|&thread| survivor.is_none_or(|survivor| !std::ptr::eq(thread, survivor))) {
         if thread.kernel_id.swap(0, Relaxed) != 0 {
-            thread.is_lost.store(true, Relaxed);
+            lock::note_lost_thread(thread.tasks.id);
             thread.is_reported.store(false, Relaxed);
         }
     }
-    ROOT.managed_threads.store(survivor.is_some().into(), Relaxed);
-    count_awake_workers(i32::from(survivor.is_some_and(|thread| thread.is_worker.get())) - awake_workers() as i32);
+    team::forget_spare_teams();
+    LIVE_THREADS.store(survivor.is_some().into(), Relaxed);
+    count_awake_workers(i32::from(survivor.is_some_and(|thread| thread.is_worker())) - awake_workers() as i32);
     if let Some(thread) = survivor {
+        let pool = Pool::new(worker::spawn);
         thread.attach();
-        thread.abandon_teams();
+        thread.own_pool.set(Some(pool));
+        thread.abandon_teams(pool);
     }
 }

@@ -1,77 +1,57 @@
-//! Worker threads. Each belongs to one team for life, and waits there between regions.
+//! Making and ending worker threads.
 
-use super::{Thread, spread};
-use crate::debug::ROOT;
-use crate::os::cpus::CpuSet;
-use crate::sync::tree::Go;
-use crate::team::Member;
-use crate::tool;
+use super::{Thread, tool};
+use crate::config::{self, process};
+use crate::os::loader;
+use crate::team::{Member, Pool};
 use crate::wait::count_awake_workers;
+use omp_sys::omp::ProcBind;
 use std::ffi::c_void;
 use std::io;
 use std::mem::MaybeUninit;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// Stack for the runtime's own frames, beyond what the user asked for.
 const STACK_SLACK: usize = 64 << 10;
 
-struct Start {
-    thread: &'static Thread,
-    /// The word at the worker's dock before its first region.
-    seen: Go,
-    allowed: CpuSet,
-}
-
-/// Starts a worker for `member`, which may run on `allowed`.
-pub(crate) fn spawn(member: &'static Member, allowed: &CpuSet) -> io::Result<libc::pthread_t> {
-    let thread = Thread::for_member(member);
-    let start = Box::into_raw(Box::new(Start { thread, seen: member.seat().dock().go(), allowed: allowed.clone() }));
-    let cpu = spread::first_cpu(allowed, member.number);
-    // Relaxed: a hint.
-    member.cpu.store(cpu.unwrap_or(u32::MAX), Relaxed);
+/// Starts a worker for `member`.
+pub(super) fn spawn(member: &'static Member, pool: &'static Pool) -> io::Result<libc::pthread_t> {
+    let thread = Thread::for_member(member, Some(pool));
     count_awake_workers(1);
-    // A sandbox may refuse the affinity and allow the thread.
-    create(start, cpu).or_else(|error| cpu.map_or(Err(error), |_| create(start, None))).inspect_err(|_| {
-        // SAFETY: no thread has taken the box.
-        drop(unsafe { Box::from_raw(start) });
+    // A worker may run where its creator may, unless the runtime has bound that. A sandbox may refuse any other mask.
+    let is_bound = config::get().icvs.bind() != ProcBind::False;
+    let created = create(thread, is_bound).or_else(|error| if is_bound { create(thread, false) } else { Err(error) });
+    if created.is_err() {
         count_awake_workers(-1);
-        thread.release();
-    })
+        thread.retire();
+    }
+    created
 }
 
-fn create(start: *mut Start, cpu: Option<u32>) -> io::Result<libc::pthread_t> {
+fn create(thread: &'static Thread, sets_mask: bool) -> io::Result<libc::pthread_t> {
     let (mut handle, mut attributes) = (0, MaybeUninit::uninit());
-    // SAFETY: the attributes are initialized before use and destroyed after; `run` takes over `start`.
+    let stack_size = process::stack_size() + loader::facts().thread_local_bytes + STACK_SLACK;
+    // SAFETY: the attributes are initialized before use and destroyed after; `run` takes the record for what it is.
     let error = unsafe {
         libc::pthread_attr_init(attributes.as_mut_ptr());
         let attributes = attributes.assume_init_mut();
-        // Relaxed: a setting.
-        libc::pthread_attr_setstacksize(attributes, ROOT.stack_size.load(Relaxed) + STACK_SLACK);
-        if let Some(cpu) = cpu {
-            CpuSet::from_iter([cpu]).bind_new_thread(attributes);
+        libc::pthread_attr_setstacksize(attributes, stack_size);
+        if sets_mask {
+            config::get().cpus.bind_new_thread(attributes);
         }
-        let error = libc::pthread_create(&mut handle, attributes, run, start.cast());
+        let error = libc::pthread_create(&mut handle, attributes, run, std::ptr::from_ref(thread).cast_mut().cast());
         libc::pthread_attr_destroy(attributes);
         error
     };
     if error == 0 { Ok(handle) } else { Err(io::Error::from_raw_os_error(error)) }
 }
 
-extern "C" fn run(start: *mut c_void) -> *mut c_void {
-    // SAFETY: `spawn` leaves the box to this thread, and does not touch it again.
-    let start = unsafe { Box::from_raw(start.cast::<Start>()) };
-    let (thread, mut seen, mut float_mode) = (start.thread, start.seen, None);
+extern "C" fn run(record: *mut c_void) -> *mut c_void {
+    // SAFETY: `spawn` leaves the record to this thread, and it is never freed.
+    let thread = unsafe { &*record.cast::<Thread>() };
     thread.attach();
-    start.allowed.bind_this_thread();
     tool::begin_worker(thread);
-    while !thread.is_dismissed.get() {
-        thread.serve_region(&mut seen, &mut float_mode);
-    }
-    thread.dismiss_teams();
-    tool::end_thread(thread);
+    thread.serve(|| tool::end_thread(thread));
     count_awake_workers(-1);
-    thread.release();
-    // Freeing it any sooner would make glibc set up an arena before the first region.
-    drop(start);
+    thread.retire();
     std::ptr::null_mut()
 }

@@ -3,12 +3,16 @@
 
 #[path = "../../src/sync/batch.rs"]
 mod batch;
+#[path = "../../src/sync/completion.rs"]
+mod completion;
 #[path = "../../src/sync/counts.rs"]
 mod counts;
 #[path = "../../src/sync/deque.rs"]
 mod deque;
 #[path = "../../src/sync/guard.rs"]
 mod guard;
+#[path = "../../src/sync/hints.rs"]
+mod hints;
 #[path = "../../src/sync/lock_word.rs"]
 mod lock_word;
 #[path = "../../src/sync/remainder.rs"]
@@ -25,7 +29,7 @@ mod primitives;
 use loom::cell::UnsafeCell;
 use loom::thread::{spawn, yield_now};
 use primitives::{AtomicBool, AtomicU32};
-use signal::{Channels, Signal};
+use signal::{Channels, Outcome, Signal};
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
@@ -124,8 +128,8 @@ fn a_fork_carries_its_message_and_a_join_brings_back_the_results() {
     fn member<const IS_CROWDED: bool>(team: &Team, number: u32) {
         let (seat, go) = (team.seat(number), Go::new(1, team.size, 1));
         if number > 0 {
-            spin_until(|| seat.dock().go() == go);
-            assert_eq!(seat.dock().word(0), 42);
+            spin_until(|| seat.start_node().go() == go);
+            assert_eq!(seat.start_node().word(0), 42);
         }
         seat.fork(go, &[42]);
         if IS_CROWDED && number == 0 {
@@ -144,14 +148,69 @@ fn a_fork_carries_its_message_and_a_join_brings_back_the_results() {
     model(0, || _ = race(4, Team::new(4), member::<true>));
 }
 
+/// The protocol that `Patience` follows.
 fn sleep_until(signal: &Signal, channel: Channels, is_done: impl Fn() -> bool) {
+    let mut ticket = None;
     while !is_done() {
-        let ticket = signal.announce(channel);
-        if is_done() {
-            return;
-        }
-        signal.sleep(ticket, channel, None);
+        ticket = match ticket.map(|ticket| signal.sleep(ticket, channel, None)) {
+            Some(Outcome::TimedOut(ticket)) => Some(ticket),
+            Some(Outcome::Notified) => None,
+            Some(Outcome::Early) | None => Some(signal.announce(channel)),
+        };
     }
+}
+
+#[test]
+fn no_sleeper_misses_a_waker_whose_store_is_in_flight() {
+    model(3, || {
+        primitives::start_kernel(true);
+        race(2, <(Signal, AtomicU32)>::default(), |(signal, step), number| {
+            if number == 1 {
+                return sleep_until(signal, Channels(1), || step.load(Acquire) == 2);
+            }
+            // The first notification clears the announcement, perhaps after it has timed out once.
+            for next in 1..=2 {
+                primitives::with_store_in_flight(|| step.store(next, Release), || signal.notify(Channels(1)));
+            }
+        });
+    });
+}
+
+#[test]
+fn each_task_wakes_a_sleeper_of_its_own() {
+    model(2, || {
+        primitives::start_kernel(false);
+        race(3, <(Signal, AtomicU32)>::default(), |(signal, tasks), number| {
+            if number > 0 {
+                let take = || tasks.fetch_update(SeqCst, SeqCst, |tasks| tasks.checked_sub(1)).is_ok();
+                return sleep_until(signal, Channels(1), take);
+            }
+            for _ in 0..2 {
+                tasks.fetch_add(1, SeqCst);
+                signal.notify_one(Channels(1), Channels(2));
+            }
+        });
+    });
+}
+
+#[test]
+fn marks_that_come_and_go_in_one_group_end_up_right() {
+    fn hints<'a>(words: &'a [hints::HintWord; 2], number: u32) -> hints::Hints<impl Fn(u32) -> &'a hints::HintWord> {
+        hints::Hints { number, words: |first| &words[first as usize / 8] }
+    }
+    model(3, || {
+        // Members 8 and 10 flip twice, and member 9 once.
+        let (words, _) =
+            race(3, Default::default(), |words, role| (role % 2..2).for_each(|_| hints(words, 8 + role).flip()));
+        let mut found = Vec::new();
+        hints(&words, 0).find(16, |number| {
+            found.push(number);
+            None::<()>
+        });
+        assert_eq!(found, [9]);
+        hints(&words, 9).flip();
+        assert!(!words[0].has_marks());
+    });
 }
 
 #[test]
@@ -167,7 +226,7 @@ fn no_sleeper_misses_its_notification() {
     }
     for (preemptions, threads) in [(3, 2), (1, 3)] {
         model(preemptions, move || {
-            primitives::start_kernel();
+            primitives::start_kernel(false);
             race(threads, Default::default(), role);
         });
     }
@@ -176,7 +235,7 @@ fn no_sleeper_misses_its_notification() {
 #[test]
 fn a_lock_excludes_and_wakes() {
     model(3, || {
-        primitives::start_kernel();
+        primitives::start_kernel(false);
         let (shared, _) = race(2, <(lock_word::LockWord, Signal, Data)>::default(), |(lock, signal, data), number| {
             sleep_until(signal, Channels(1), || lock.owner() == Some(number + 1) || lock.poll(number + 1, true));
             data.increment();
@@ -222,6 +281,36 @@ fn exactly_one_thread_frees_a_finished_task_after_all_have_used_it() {
             u32::from(is_last)
         });
         assert_eq!(freed.iter().sum::<u32>(), 1);
+    });
+}
+
+/// The thread that ran it, its child, and the thread that fulfils its event all race.
+#[test]
+fn a_detached_task_completes_once_and_is_freed_once_after_that() {
+    use completion::{Completion, Half};
+    use counts::{CHILD, SUBTREE};
+    model(3, || {
+        let shared = <(counts::Near, counts::Far, Completion, [Data; 2])>::default();
+        shared.0.add(CHILD | SUBTREE);
+        let (shared, _) = race(3, shared, |(near, far, completion, [completed, freed]), number| {
+            let completes = match number {
+                0 => {
+                    near.add(SUBTREE);
+                    assert!(!near.close(far));
+                    completion.add(Half::CodeHasRun)
+                }
+                1 => completion.add(Half::EventIsFulfilled),
+                _ => false,
+            };
+            if completes {
+                completed.increment();
+            }
+            if completes && far.subtract(SUBTREE) || number == 2 && far.subtract(CHILD | SUBTREE) {
+                assert_eq!(completed.get(), 1);
+                freed.increment();
+            }
+        });
+        assert_eq!(shared.3.each_ref().map(Data::get), [1, 1]);
     });
 }
 

@@ -3,8 +3,8 @@
 //! Intel's runtime also has these as `__atomic_load` and so on, which MKL calls; the link adds those names. The memory
 //! orders that follow the parameters here are ignored, since every access is SeqCst, the strongest.
 
-use omp_runtime::CallSite;
-use omp_runtime::lock::{self, atomic_lock};
+use crate::caller;
+use omp_runtime::raw::CallSite;
 use omp_sys::ompt::MutexKind;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -14,9 +14,9 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 macro_rules! access {
     ($object:ident, $size:ident, |$word:ident| $on_word:expr, $locked:expr) => {{
         access!(@words $object, $size, $word, $on_word, AtomicU8 AtomicU16 AtomicU32 AtomicU64);
-        lock::acquire(atomic_lock(), MutexKind::Atomic, 0, CallSite::NONE);
+        caller::acquire(&caller::ATOMIC_LOCK.0, MutexKind::Atomic, 0, CallSite::NONE);
         let result = $locked;
-        lock::release(atomic_lock(), MutexKind::Atomic, CallSite::NONE);
+        caller::release(&caller::ATOMIC_LOCK.0, MutexKind::Atomic, CallSite::NONE);
         result
     }};
     (@words $object:ident, $size:ident, $word:ident, $on_word:expr, $($Atomic:ty)*) => {$(

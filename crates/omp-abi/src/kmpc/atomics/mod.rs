@@ -5,9 +5,9 @@ mod any_size;
 mod numbers;
 
 use super::{Gtid, Location};
+use crate::caller;
 use numbers::{Complex, Extended, Number, Op, Quad, Widen};
-use omp_runtime::CallSite;
-use omp_runtime::lock::{self, atomic_lock};
+use omp_runtime::raw::CallSite;
 use omp_sys::ompt::MutexKind;
 use std::mem::transmute_copy;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
@@ -32,13 +32,13 @@ unsafe fn update<T: Copy>(variable: *mut T, change: impl Fn(T) -> T) -> [T; 2] {
         )*};
     }
     as_word!(AtomicU8, AtomicU16, AtomicU32, AtomicU64);
-    lock::acquire(atomic_lock(), MutexKind::Atomic, 0, CallSite::NONE);
+    caller::acquire(&caller::ATOMIC_LOCK.0, MutexKind::Atomic, 0, CallSite::NONE);
     // SAFETY: the caller's contract; all who update the variable hold the lock.
     let old = unsafe { variable.read_unaligned() };
     let new = change(old);
     // SAFETY: as above.
     unsafe { variable.write_unaligned(new) };
-    lock::release(atomic_lock(), MutexKind::Atomic, CallSite::NONE);
+    caller::release(&caller::ATOMIC_LOCK.0, MutexKind::Atomic, CallSite::NONE);
     [old, new]
 }
 

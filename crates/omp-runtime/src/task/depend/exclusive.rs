@@ -1,10 +1,11 @@
 //! `mutexinoutset`: tasks that run in any order, but one at a time.
 
 use super::NodeRef;
+use crate::os::lock;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// The `mutexinoutset` addresses that are taken, each with the nodes that wait for it.
 type Waiters = FxHashMap<u64, VecDeque<NodeRef>>;
@@ -20,7 +21,7 @@ impl NodeRef {
     #[cold]
     pub(super) fn take_exclusive(self) -> bool {
         let Some(taken) = self.exclusive.borrow().as_ref().map(|it| it.taken.clone()) else { return true };
-        self.take_or_queue(&mut taken.lock().unwrap_or_else(PoisonError::into_inner))
+        self.take_or_queue(&mut lock(&taken))
     }
 
     fn take_or_queue(self, taken: &mut Waiters) -> bool {
@@ -38,7 +39,7 @@ impl NodeRef {
     #[cold]
     pub(super) fn give_exclusive(self) -> Vec<NodeRef> {
         let Some(exclusive) = self.exclusive.take() else { return Vec::new() };
-        let mut taken = exclusive.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut taken = lock(&exclusive.taken);
         let queues: Vec<_> = exclusive.addresses.iter().filter_map(|address| taken.remove_entry(address)).collect();
         let mut ready = Vec::new();
         for (address, mut queue) in queues {

@@ -6,13 +6,13 @@
 mod backlog;
 mod exclusive;
 
-use super::{Dependence, DependenceKind, Flags, Task, TaskRef};
+pub(super) use backlog::limit_backlog;
+
+use super::{Dependence, DependenceKind, Flags, Scheduler, TaskRef, report};
+use crate::events::{self, CallSite, EMIT, Wait};
 use crate::sync::guard::Guard;
 use crate::sync::successors::{Edge, Successors};
-use crate::team::channel;
-use crate::thread::Thread;
-use crate::wait::Wait;
-use crate::{CallSite, tool};
+use crate::wait::channel;
 use exclusive::{Exclusive, Taken};
 use ompt::{State, TaskStatus};
 use rustc_hash::FxHashMap;
@@ -40,7 +40,7 @@ pub(super) struct Node {
     serial: Cell<u64>,
     /// The serial number of the last node that was found to depend on it.
     last_successor: Cell<u64>,
-    edges: RefCell<SmallVec<[Edge<NodeRef>; 4]>>,
+    edges: RefCell<SmallVec<[Edge<NodeRef>; 3]>>,
 }
 
 /// A node of a table that is alive, as it is while any child of its task is.
@@ -84,8 +84,7 @@ pub(super) struct Table {
     nodes: VecDeque<NodeRef>,
     serial: u64,
     taken: Option<Taken>,
-    /// How often the hard limit on the backlog has doubled.
-    doublings: u32,
+    backlog: backlog::Backlog,
 }
 
 impl Drop for Table {
@@ -98,7 +97,7 @@ impl Drop for Table {
 /// Tables of finished tasks, for the next ones. What they hold is all out of date, and so harmless.
 #[derive(Default)]
 #[allow(clippy::vec_box, reason = "a task keeps its table behind one pointer")]
-pub(crate) struct SpareTables(RefCell<Vec<Box<Table>>>);
+pub(super) struct SpareTables(RefCell<Vec<Box<Table>>>);
 
 impl SpareTables {
     pub(super) fn keep(&self, table: Option<Box<Table>>) {
@@ -155,7 +154,7 @@ impl Table {
                 previous: SmallVec::new(),
             });
             // Tasks that wait for nothing else lose nothing by excluding each other in order, which needs no lock.
-            let may_chain = dependences.len() == 1 && entry.kind != kind && !tool::wants_edges();
+            let may_chain = dependences.len() == 1 && entry.kind != kind && !events::wants_edges();
             let kind = if kind == DependenceKind::Mutexinoutset && may_chain { DependenceKind::Inout } else { kind };
             if matches!(kind, DependenceKind::Out | DependenceKind::Inout) {
                 follow(&entry.current);
@@ -195,15 +194,8 @@ impl Table {
     }
 }
 
-impl Task {
+impl Scheduler {
     #[inline]
-    pub(super) fn has_table(&self) -> bool {
-        // SAFETY: no other reference to the cell's contents exists.
-        unsafe { (*self.table.as_ptr()).is_some() }
-    }
-}
-
-impl Thread {
     fn with_table<T>(&self, change: impl FnOnce(&mut Table) -> T) -> T {
         let parent = self.task();
         let mut table = parent.table.take().or_else(|| self.spare_tables.0.borrow_mut().pop()).unwrap_or_default();
@@ -232,13 +224,13 @@ impl Thread {
         let mut edges = node.edges.borrow_mut();
         edges.clear();
         edges.extend(predecessors.iter().map(|_| Edge::new(node)));
-        let is_reported = tool::wants_edges();
+        let is_reported = events::wants_edges();
         let mut finished = 0;
         for (predecessor, edge) in predecessors.iter().zip(edges.iter()) {
             let _held = is_reported.then(|| predecessor.reporting.hold());
             if let Some(source) = predecessor.task.get().filter(|_| is_reported && !predecessor.successors.is_closed())
             {
-                ompt::emit::task_dependence(&source.tool_data, &task.tool_data);
+                EMIT.task_dependence(&source.tool.data, &task.tool.data);
             }
             // SAFETY: the edges stay in place until the node is reused, which is after its task has run.
             finished += u32::from(!unsafe { predecessor.successors.add(edge) });
@@ -255,7 +247,7 @@ impl Thread {
         if node.has_exclusive() {
             node.give_exclusive().into_iter().for_each(|waiter| self.make_ready(waiter));
         }
-        let held = tool::wants_edges().then(|| node.reporting.hold());
+        let held = events::wants_edges().then(|| node.reporting.hold());
         let successors = node.successors.close();
         drop(held);
         for successor in successors {
@@ -274,14 +266,14 @@ impl Thread {
             let waiter = task.home.get().map_or(channel::ALL, |home| channel::keyed(home.id));
             // Release: the waiter sees what its predecessors wrote.
             node.is_ready.store(true, Release);
-            self.team().signal.notify(waiter);
+            self.team().waits.signal.notify(waiter);
         } else {
-            self.enqueue(task.prefetched());
+            self.member().offer(task.prefetched(), self.task());
         }
     }
 
     /// Waits until an undeferred task may run.
-    pub(super) fn await_dependences(&self, task: TaskRef, dependences: &[Dependence], site: CallSite) {
+    pub(super) fn await_dependences(&'static self, task: TaskRef, dependences: &[Dependence], site: CallSite) {
         let needs_node = !dependences.is_empty() && (task.has(Flags::DETACHED) || self.task().has_children());
         if needs_node
             && !self.add_dependences(task, dependences)
@@ -296,19 +288,23 @@ impl Thread {
     }
 
     /// `taskwait` with dependences.
-    pub fn taskwait_for(&self, dependences: &[Dependence], site: CallSite) {
-        let _frame = self.enter_frame(site);
+    pub fn taskwait_for(&'static self, dependences: &[Dependence], site: CallSite) {
+        let _frame = events::enter_frame(self, site);
         // SAFETY: the task is never started.
-        let stand_in = unsafe { self.new_task(0, 0, Flags::empty()) };
+        let stand_in = unsafe { self.new_task(0, 0, Flags::empty()) }.0;
         stand_in.flags.set(Flags::TASKWAIT | Flags::UNDEFERRED | Flags::MERGEABLE);
-        let is_observed = tool::is_observed();
-        is_observed.then(|| tool::create_task(self, stand_in, true, dependences, site));
+        let is_observed = events::is_observed();
+        if is_observed {
+            report::created(self, stand_in, true, dependences, site);
+        }
         // The program may run an undeferred task next, which no member of the same set may overlap.
         let ordered = |kind| if kind == DependenceKind::Mutexinoutset { DependenceKind::Inout } else { kind };
         let dependences: SmallVec<[_; 8]> =
             dependences.iter().map(|&it| Dependence { kind: ordered(it.kind), ..it }).collect();
         self.await_dependences(stand_in, &dependences, site);
-        is_observed.then(|| ompt::emit::task_schedule(&stand_in.tool_data, TaskStatus::TaskwaitComplete, None));
+        if is_observed {
+            EMIT.task_schedule(&stand_in.tool.data, TaskStatus::TaskwaitComplete, None);
+        }
         if stand_in.has(Flags::HAS_NODE) {
             self.release_successors(stand_in);
         }

@@ -1,0 +1,140 @@
+//! Dynamic loops that need not be monotonic.
+//!
+//! Chunks start in order. Once they prove short a member claims several at once, and leaves those that it has not
+//! started where a team mate can take them, so that long iterations run side by side wherever they lie.
+
+use super::batching::{Appetite, LONGEST_BATCH, overdue_nanos};
+use super::{MemberLoops, Mode};
+use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::os::fence_all_threads;
+use crate::sync::hints::{HintWord, Hints};
+use crate::wait::{Waiter, is_crowded, stand_back, stand_back_unless};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The kernel has refused the fence that stealing needs. Relaxed: a hint.
+static CANNOT_STEAL: AtomicBool = AtomicBool::new(false);
+
+/// In the midst of a loop a member looks at this many batches, those of its nearest mates.
+const WATCHED_MATES: usize = 8;
+
+impl MemberLoops {
+    /// Gets more chunks when the batch is empty, and gives the first of them.
+    #[inline(never)]
+    pub(super) fn refill_batch(&self, waiter: &Waiter) -> Option<u64> {
+        let (cursor, pace, members) = (&self.cursor, &self.cursor.pace, u64::from(self.size.get()));
+        // The clock decides nothing at the very start and end of a loop.
+        let has_more = || cursor.next.get().saturating_add(1) < cursor.chunks.get();
+        let (mut appetite, mut claimed) = (Appetite::ONE, None);
+        if pace.has_claimed() && has_more() && !CANNOT_STEAL.load(Relaxed) {
+            let now = rough_nanos();
+            appetite = pace.appetite(now, members);
+            if pace.should_look_round(now, members) {
+                claimed = self.relieve_stalled_mate();
+            }
+        }
+        // Compilers copy out `lastprivate` variables from the thread whose final chunk was the loop's last. So that
+        // chunk is kept back until no mate needs relief.
+        let batch = |left: u64| appetite.batch(left, members).min(left.saturating_sub(1));
+        let claimed = claimed.or_else(|| self.claim(batch)).or_else(|| self.await_batches(waiter)).or_else(|| {
+            cursor.mode.set(Mode::Done);
+            self.claim(|_| 1)
+        })?;
+
+        let count = claimed.end - claimed.start;
+        if count > 1 {
+            cursor.filled_to.set(cursor.base.get().wrapping_add(claimed.end));
+            self.batch.fill(cursor.base.get().wrapping_add(claimed.start + 1)..cursor.filled_to.get());
+            self.set_mark(true);
+        }
+        if has_more() {
+            pace.note_claim(rough_nanos(), count);
+        }
+        Some(claimed.start)
+    }
+
+    #[inline]
+    fn hints(&self) -> Hints<impl Fn(u32) -> &'static HintWord> {
+        // The first word lies beside the counter, whose line a member has just fetched whenever it needs the word.
+        let words = |first| if first == 0 { &self.team.tickets.batch_hints } else { &*self.mate(first).batch_hints };
+        Hints { number: self.number, words }
+    }
+
+    #[inline]
+    fn set_mark(&self, is_marked: bool) {
+        if self.is_marked.replace(is_marked) != is_marked {
+            self.hints().flip();
+        }
+    }
+
+    #[inline]
+    pub(super) fn drop_batch(&self) {
+        if self.is_marked.get() {
+            self.batch.fill(0..0);
+            self.cursor.filled_to.set(0);
+            self.set_mark(false);
+        }
+    }
+
+    /// A mate that holds unstarted chunks of this loop, with the number of the first.
+    fn holder(&self, number: u32) -> Option<(&'static Self, u64)> {
+        let mate = self.mate(number);
+        let first = mate.batch.unstarted()?.start.wrapping_sub(self.cursor.base.get());
+        (first < self.cursor.chunks.get()).then_some((mate, first))
+    }
+
+    /// In the midst of a loop, helps the mate that is furthest behind if it makes no progress.
+    #[cold]
+    fn relieve_stalled_mate(&self) -> Option<Range<u64>> {
+        let mut holders = smallvec::SmallVec::<[_; WATCHED_MATES]>::new();
+        self.hints().find(self.size.get(), |number| {
+            holders.extend(self.holder(number));
+            (holders.len() == WATCHED_MATES).then_some(())
+        });
+        let (mate, first) = holders.into_iter().min_by_key(|&(_, first)| first)?;
+        let since = rough_nanos();
+        while self.holder(mate.number)?.1 == first {
+            if rough_nanos_since(since) > overdue_nanos(self.size.get().into()) {
+                return self.steal_from(mate);
+            }
+            stand_back(100);
+        }
+        None
+    }
+
+    /// At the end of a loop, waits for each mate to start all of its batch, and helps one that takes too long.
+    fn await_batches(&self, waiter: &Waiter) -> Option<Range<u64>> {
+        self.set_mark(false);
+        let (mut since, is_cancelled) = (None, || waiter.member.get().is_worksharing_cancelled());
+        loop {
+            let (mate, _) = self.hints().find(self.size.get(), |number| self.holder(number))?;
+            if CANNOT_STEAL.load(Relaxed) || is_cancelled() {
+                return None;
+            }
+            if rough_nanos_since(*since.get_or_insert_with(rough_nanos)) > overdue_nanos(self.size.get().into()) {
+                if let Some(stolen) = self.steal_from(mate) {
+                    return Some(stolen);
+                }
+                waiter.make_way();
+            } else if is_crowded() {
+                waiter.make_way();
+            } else {
+                // Each look takes the line from under the owner, so look when it should be done.
+                let left = mate.batch.unstarted().map_or(0, |left| left.end.wrapping_sub(left.start));
+                stand_back_unless(left.min(LONGEST_BATCH) * 3 / 2, is_cancelled);
+            }
+        }
+    }
+
+    #[cold]
+    fn steal_from(&self, mate: &Self) -> Option<Range<u64>> {
+        let (base, chunks) = (self.cursor.base.get(), self.cursor.chunks.get());
+        let fence = || {
+            let is_done = fence_all_threads();
+            CANNOT_STEAL.store(!is_done, Relaxed);
+            is_done
+        };
+        let tickets = mate.batch.steal(|ticket| ticket.wrapping_sub(base) < chunks, fence)?;
+        Some(tickets.start.wrapping_sub(base)..tickets.end.wrapping_sub(base))
+    }
+}

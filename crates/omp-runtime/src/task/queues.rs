@@ -1,0 +1,173 @@
+//! Where a team keeps the tasks that are ready, and how its members learn of them.
+
+use super::ranked::Ranked;
+use super::retreat::Retreat;
+use super::{Flags, Task, TaskRef};
+use crate::events::OpenWork;
+use crate::sync::deque::Deque;
+use crate::sync::hints::{HintWord, Hints};
+use crate::wait::{MemberWaits, TeamWaits, channel};
+use crossbeam_utils::CachePadded;
+use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
+
+/// The most tasks that a thief takes at once.
+pub(super) const LOOT: usize = 32;
+pub(crate) type Queue = Deque<Task, 512, LOOT>;
+
+/// Which members may have tasks in their queue, and which have ranked ones.
+#[derive(Default)]
+struct TaskHints {
+    queued: HintWord,
+    ranked: HintWord,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct TeamTasks {
+    pub waits: TeamWaits,
+    /// In place of member 0's, so that a wait can tell at a glance that there is no task.
+    hints: CachePadded<TaskHints>,
+    pub tool_data: CachePadded<ompt::Data>,
+    /// Detached tasks that have run and wait for their event. Relaxed: a hint.
+    pub(super) unfulfilled: AtomicU32,
+}
+
+impl TeamTasks {
+    #[inline]
+    pub(super) fn member(&self, number: u32) -> &'static MemberTasks {
+        MemberTasks::around(self.waits.members.get(number))
+    }
+
+    #[inline]
+    pub(super) fn may_have_tasks(&self) -> bool {
+        self.hints.queued.has_marks() || self.has_ranked()
+    }
+
+    #[inline]
+    pub(super) fn has_ranked(&self) -> bool {
+        self.hints.ranked.has_marks()
+    }
+
+    /// Wakes a sleeper for a task that has become ready.
+    #[inline]
+    pub(super) fn call_for_help(&self) {
+        self.waits.signal.notify_one(channel::TASKS, channel::DESCENDANTS);
+    }
+}
+
+/// A member's side of its team's tasks. Cells belong to its thread.
+#[repr(C)]
+pub(crate) struct MemberTasks {
+    pub waits: MemberWaits,
+    pub implicit: Task,
+    pub(super) retreat: Retreat,
+    /// The team's hints say that `queue` may have tasks. Only its owner changes that, so a push rarely has to.
+    is_marked: Cell<bool>,
+    pub open_work: Cell<Option<OpenWork>>,
+    hints: CachePadded<TaskHints>,
+    pub(super) ranked: CachePadded<Ranked>,
+    pub queue: Queue,
+}
+
+impl MemberTasks {
+    /// The caller must call `settle` once the record is in its place.
+    pub fn new(team: &'static TeamTasks, number: u32) -> Self {
+        Self {
+            waits: MemberWaits::new(&team.waits, number),
+            implicit: Task::default(),
+            retreat: Default::default(),
+            is_marked: Cell::new(false),
+            open_work: Cell::new(None),
+            hints: Default::default(),
+            ranked: Default::default(),
+            queue: Default::default(),
+        }
+    }
+
+    pub fn settle(&'static self) {
+        self.implicit.member.set(Some(self));
+        self.waits.team.members.push(&self.waits);
+    }
+
+    #[inline(always)]
+    pub(super) fn around(waits: &'static MemberWaits) -> &'static Self {
+        // SAFETY: only `new` makes a `MemberWaits`, as this record's first field.
+        unsafe { &*(std::ptr::from_ref(waits) as usize as *const Self) }
+    }
+
+    #[inline(always)]
+    pub(super) fn team(&self) -> &'static TeamTasks {
+        // SAFETY: `new` has taken it from a `TeamTasks`, whose first field it is.
+        unsafe { &*(std::ptr::from_ref(self.waits.team) as usize as *const TeamTasks) }
+    }
+
+    #[inline(always)]
+    pub(super) fn size(&self) -> u32 {
+        self.waits.size.get()
+    }
+
+    #[inline]
+    pub fn implicit_task(&'static self) -> TaskRef {
+        TaskRef((&self.implicit).into())
+    }
+
+    #[inline]
+    fn hints(&self, word: fn(&TaskHints) -> &HintWord) -> Hints<impl Fn(u32) -> &'static HintWord> {
+        let team = self.team();
+        let words = move |first| word(if first == 0 { &team.hints } else { &team.member(first).hints });
+        Hints { number: self.waits.number, words }
+    }
+
+    /// The first result that `visit` gives for the mates that may have queued tasks, nearest first.
+    #[inline]
+    pub(super) fn find_queued<T>(&self, mut visit: impl FnMut(&'static Self) -> Option<T>) -> Option<T> {
+        let mate = |number| if number == self.waits.number { None } else { visit(self.team().member(number)) };
+        self.hints(|hints| &hints.queued).find(self.size(), mate)
+    }
+
+    /// The same for ranked tasks. This member is among those visited.
+    pub(super) fn find_ranked<T>(&self, mut visit: impl FnMut(&'static Self) -> Option<T>) -> Option<T> {
+        self.hints(|hints| &hints.ranked).find(self.size(), |number| visit(self.team().member(number)))
+    }
+
+    /// Offers a task that is ready to the team. For the member's own thread, whose task is `current`.
+    #[inline(always)]
+    pub(super) fn offer(&self, task: TaskRef, current: TaskRef) {
+        if task.has(Flags::HAS_PRIORITY) || !self.queue.push(task.0) {
+            current.add_flags(Flags::HAS_RANKED);
+            self.push_ranked(task);
+        } else if !self.is_marked.get() {
+            self.flip_mark();
+        }
+        self.team().call_for_help();
+    }
+
+    #[inline(never)]
+    fn flip_mark(&self) {
+        self.is_marked.update(|is_marked| !is_marked);
+        self.hints(|hints| &hints.queued).flip();
+    }
+
+    /// Spares team mates a look at this queue, if it is empty. For the member's own thread.
+    #[inline]
+    pub fn withdraw_mark(&self) {
+        if self.is_marked.get() && self.queue.is_surely_empty() {
+            self.flip_mark();
+        }
+    }
+
+    /// For any thread.
+    #[cold]
+    pub(super) fn push_ranked(&self, task: TaskRef) {
+        self.ranked.push(task, || self.hints(|hints| &hints.ranked).flip());
+    }
+
+    /// For any thread.
+    pub(super) fn take_ranked(
+        &self,
+        choose: impl FnOnce(&mut super::ranked::Waiting) -> Option<TaskRef>,
+    ) -> Option<TaskRef> {
+        self.ranked.take(choose, || self.hints(|hints| &hints.ranked).flip())
+    }
+}

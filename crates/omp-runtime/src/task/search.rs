@@ -1,0 +1,270 @@
+//! Finding tasks to run while waiting.
+//!
+//! A task that waits lets only its own descendants run on top of it, as the standard demands of tied tasks. That task is
+//! the `limit` of the functions here. In a barrier there is none, and any task of the same phase may run.
+
+use super::queues::LOOT;
+use super::retreat::Haul;
+use super::{Flags, MemberTasks, Scheduler, TaskRef};
+use crate::events::{self, CallSite, Wait};
+use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::sync::hints::GROUP;
+use crate::sync::signal::Channels;
+use crate::wait::{Patience, channel, is_crowded};
+use ompt::{State, TaskStatus};
+use smallvec::SmallVec;
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Queues that a thief looks at between two looks at what it is waiting for.
+const VICTIMS: u32 = 8;
+/// Lists that a member compares to find the most urgent task.
+const COMPARED_LISTS: u32 = 4;
+
+/// How hard a thief looks.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
+enum Effort {
+    /// At a few marked queues, and it gives way to other thieves.
+    Glance,
+    /// At all marked queues, because it is about to sleep.
+    Marked,
+    /// At all queues, because it is about to sleep for good and a mark may still be on its way up.
+    Everywhere,
+}
+
+impl Scheduler {
+    /// Runs tasks until `is_done`, which is told whether the wait has lasted.
+    #[inline(always)]
+    pub(crate) fn work_until(
+        &'static self,
+        mut patience: Patience,
+        limit: Option<TaskRef>,
+        mut is_done: impl FnMut(&Patience) -> bool,
+    ) {
+        while !is_done(&patience) {
+            if !self.help(limit, &mut patience) {
+                patience.pause();
+            }
+        }
+    }
+
+    /// For a wait that `wake` ends, and that runs tasks meanwhile.
+    #[inline(always)]
+    pub(crate) fn patience(&self, limit: Option<TaskRef>, wake: Channels, why: Wait) -> Patience<'_> {
+        let tasks = if limit.is_some() { channel::DESCENDANTS } else { channel::TASKS };
+        Patience::new(&self.waiter, &self.team().waits.signal, wake | tasks, why)
+    }
+
+    /// For a thread that may have been woken for a task, and that goes on without taking one.
+    pub(crate) fn pass_on_call_for_help(&self) {
+        if self.team().may_have_tasks() {
+            self.team().call_for_help();
+        }
+    }
+
+    /// Runs some tasks, if there are any to be had.
+    #[inline(always)]
+    pub(crate) fn help(&'static self, limit: Option<TaskRef>, patience: &mut Patience) -> bool {
+        (self.team().may_have_tasks() || patience.is_last_look()) && self.find_and_run(limit, patience)
+    }
+
+    #[inline(never)]
+    fn find_and_run(&'static self, limit: Option<TaskRef>, patience: &mut Patience) -> bool {
+        let member = self.member();
+        if !patience.is_drowsy() && member.retreat.is_on(rough_nanos) {
+            return false;
+        }
+        let steal = || {
+            // A task that waits briefly will soon make more, and would only have to mark its queue again.
+            if limit.is_none() || patience.has_lasted() {
+                member.withdraw_mark();
+            }
+            let effort = match (patience.is_drowsy(), patience.is_last_look() && member.size() > GROUP) {
+                (false, _) => Effort::Glance,
+                (true, false) => Effort::Marked,
+                (true, true) => Effort::Everywhere,
+            };
+            self.foreign_task(limit, effort)
+        };
+        let Some(task) = self.own_task(limit).or_else(steal) else { return false };
+        patience.reset();
+        if limit.is_some() {
+            self.execute(task, TaskStatus::Switch);
+        } else {
+            self.run_until_dry(task);
+        }
+        true
+    }
+
+    /// Runs `task` and what is in this member's queue, and retreats if other threads' tasks prove tiny.
+    fn run_until_dry(&'static self, task: TaskRef) {
+        let (retreat, started_at) = (&self.member().retreat, rough_nanos());
+        let (mut next, mut held_back, mut haul) = (Some(task), None, Haul::default());
+        while let Some(task) = next {
+            self.deliver_unless_sibling(&mut held_back, task);
+            let (is_foreign, shares_loop, nanos) = (!task.is_home(self), task.has(Flags::SHARES_LOOP), Cell::new(0));
+            self.execute_with(task, TaskStatus::Switch, Some(&mut held_back), || {
+                let start = is_foreign.then(rough_nanos);
+                self.run_code(task);
+                nanos.set(start.map_or(0, rough_nanos_since));
+            });
+            if is_foreign {
+                haul.add_foreign(nanos.get(), shares_loop);
+            } else {
+                haul.has_own = true;
+            }
+            next = if haul.foreign < 2 * retreat.appetite() as u64 { self.own_task(None) } else { None };
+        }
+        if let Some(decrement) = held_back {
+            self.deliver(decrement);
+        }
+        if haul.foreign > 0 {
+            retreat.note_haul(&haul, started_at, rough_nanos());
+        }
+    }
+
+    /// A task with a priority, or else the newest in this member's queue.
+    #[inline(always)]
+    fn own_task(&self, limit: Option<TaskRef>) -> Option<TaskRef> {
+        let may_have_urgent = limit.map_or_else(|| self.team().has_ranked(), |limit| limit.has(Flags::HAS_RANKED));
+        if may_have_urgent && let Some(task) = self.urgent_task(limit) {
+            return Some(task);
+        }
+        self.member().queue.pop(limit.map(|limit| limit.floor.get())).map(TaskRef)
+    }
+
+    #[cold]
+    fn urgent_task(&self, limit: Option<TaskRef>) -> Option<TaskRef> {
+        let (member, may_run) = (self.member(), |task| self.may_run(task, limit));
+        if let Some(limit) = limit {
+            let task = member.take_ranked(|waiting| waiting.among_newest(may_run));
+            if task.is_none() {
+                limit.remove_flags(Flags::HAS_RANKED);
+            }
+            return task;
+        }
+        let (mut best, mut compared) = (member, 0);
+        member.find_ranked(|mate| {
+            if mate.ranked.top_priority() > best.ranked.top_priority() {
+                best = mate;
+            }
+            compared += 1;
+            (compared == COMPARED_LISTS).then_some(())
+        });
+        if best.ranked.top_priority() == 0 {
+            return None;
+        }
+        best.take_ranked(|waiting| waiting.oldest(may_run))
+    }
+
+    #[inline]
+    fn may_run(&self, task: TaskRef, limit: Option<TaskRef>) -> bool {
+        match limit {
+            Some(limit) => task.descends_from(limit),
+            None => task.phase.get() == self.member().waits.phase.get() as u32,
+        }
+    }
+
+    /// Takes a batch from a team mate, and keeps all but the first in this member's queue.
+    #[inline(never)]
+    fn foreign_task(&self, limit: Option<TaskRef>, effort: Effort) -> Option<TaskRef> {
+        let (member, team) = (self.member(), self.team());
+        let (mut loot, was_refused) = (SmallVec::<[TaskRef; LOOT]>::new(), Cell::new(false));
+        let appetite = if limit.is_some() { LOOT } else { member.retreat.appetite() };
+        let from_list = |mate: &MemberTasks| {
+            was_refused.set(true);
+            mate.take_ranked(|waiting| waiting.oldest(|task| self.may_run(task, limit)))
+        };
+        let mut visits = 0;
+        let mut from_queue = |mate: &MemberTasks| {
+            if !mate.queue.is_surely_empty() {
+                was_refused.set(true);
+                visits += 1;
+                mate.queue.steal(effort > Effort::Glance, |task| {
+                    let is_taken = loot.len() < appetite && self.may_run(TaskRef(task).prefetched(), limit);
+                    loot.extend(is_taken.then_some(TaskRef(task)));
+                    is_taken
+                });
+            }
+            (!loot.is_empty() || effort == Effort::Glance && visits == VICTIMS).then_some(())
+        };
+
+        let mates = (0..member.size()).map(|number| team.member(number));
+        let ranked = match effort {
+            Effort::Everywhere => mates.clone().filter(|mate| mate.ranked.len() > 0).find_map(from_list),
+            _ if team.has_ranked() => member.find_ranked(from_list),
+            _ => None,
+        };
+        if ranked.is_some() {
+            return ranked;
+        }
+        if effort == Effort::Everywhere {
+            mates.filter(|&mate| !std::ptr::eq(mate, member)).find_map(&mut from_queue);
+        } else {
+            member.find_queued(from_queue);
+        }
+        let Some((&first, rest)) = loot.split_first() else {
+            if was_refused.get() {
+                member.retreat.note_refusal(rough_nanos());
+            }
+            return None;
+        };
+        rest.iter().rev().for_each(|&task| member.offer(task, self.task()));
+        Some(first)
+    }
+
+    /// Runs one descendant of the current task, if one can be had.
+    pub(super) fn run_one(&'static self, status: TaskStatus) -> bool {
+        let limit = Some(self.task());
+        let Some(task) = self.own_task(limit).or_else(|| self.foreign_task(limit, Effort::Glance)) else {
+            return false;
+        };
+        self.execute(task, status);
+        true
+    }
+
+    /// Runs descendants of the current task until `is_done`.
+    #[inline(always)]
+    pub(super) fn await_descendants(&'static self, why: impl FnOnce() -> Wait, is_done: impl Fn() -> bool) {
+        let limit = Some(self.task());
+        while !is_done() {
+            match self.own_task(limit) {
+                Some(task) => self.execute(task, TaskStatus::Switch),
+                None => return self.await_stolen(limit, why(), &is_done),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn await_stolen(&'static self, limit: Option<TaskRef>, why: Wait, is_done: &dyn Fn() -> bool) {
+        // What made this thread retreat is no reason to keep its own tasks waiting.
+        self.member().retreat.end();
+        let (patience, is_abandoned) =
+            (self.patience(limit, channel::keyed(self.id), why), &self.team().waits.is_abandoned);
+        // Relaxed: set while the process had one thread.
+        self.work_until(patience, limit, |_| is_done() || is_abandoned.load(Relaxed));
+    }
+
+    /// Waits for the current task's children.
+    #[inline(always)]
+    pub fn taskwait(&'static self, site: CallSite) {
+        let (_region, task) = (events::taskwait(self, site), self.task());
+        self.await_descendants(|| Wait::on(task.0.as_ptr(), State::WaitTaskwait, site), || !task.has_children());
+    }
+
+    /// Waits for all descendants of the implicit task, and helps with any task meanwhile.
+    #[inline(always)]
+    pub(crate) fn finish_own_tasks(&'static self, why: Wait) {
+        let task = &self.member().implicit;
+        if !task.near.is_settled(&task.far) {
+            self.await_stolen(None, why, &|| task.near.is_settled(&task.far));
+        }
+    }
+
+    pub fn taskyield(&'static self, site: CallSite) {
+        let _frame = events::enter_frame(self, site);
+        if !self.run_one(TaskStatus::Yield) && is_crowded() {
+            self.waiter.make_way();
+        }
+    }
+}

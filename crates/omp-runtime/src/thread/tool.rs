@@ -1,0 +1,129 @@
+//! A tool's start and end, the events of threads, and the routines that address a tool.
+
+use super::{Thread, inquiry};
+use crate::config::RUNTIME_NAME;
+use crate::events::{self, CallSite, EMIT, debugger};
+use crate::message;
+use crate::os::loader;
+use omp_sys::omp::ControlResult;
+use ompt::{Endpoint, Severity, TaskFlags, ThreadKind};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Finds and initializes a tool. Runs once, on the first thread to use OpenMP.
+pub(super) fn start(thread: &Thread) {
+    // The search takes the loader's lock. Any thread but the main one may be waited for by a constructor that holds it.
+    let is_main = rustix::thread::gettid() == rustix::process::getpid();
+    let is_asked_for = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"OMP_TOOL"));
+    let search = ompt::Search { runtime: RUNTIME_NAME, warn: &|text| message::warn(text) };
+    let may_search = is_main || loader::facts().has_tool || is_asked_for;
+    // SAFETY: this runs once in a process.
+    if may_search && let Some(tool) = unsafe { search.run() } {
+        tool.initialize::<inquiry::Ferromp>();
+    }
+    events::update_modes();
+    if events::is_observed() {
+        // The initial thread is reported before any other can start.
+        begin_initial_thread(thread);
+        extern "C" fn at_exit() {
+            finalize();
+            // Without a tool, a debugger has yet to hear of these.
+            Thread::all().for_each(end_thread);
+            debugger::pass(debugger::ompd_bp_device_end);
+        }
+        // SAFETY: the library is never unloaded. Registered after the tool's own destructors, it runs before them.
+        unsafe { libc::atexit(at_exit) };
+    }
+}
+
+/// Delivers the last events and ends the tool. The runtime goes on.
+pub(super) fn finalize() {
+    let last_events = || {
+        if let Some(thread) = Thread::known() {
+            thread.end_workers_for_tool();
+            if thread.team().region().parent.is_none() {
+                end_initial_thread(thread);
+            }
+        }
+        // These are busy or belong to other application threads, so this thread speaks for them.
+        Thread::all().for_each(end_thread);
+    };
+    // SAFETY: the program is ending or has asked for this, and every thread's end has been reported by then.
+    unsafe { ompt::finalize(last_events) };
+    events::update_modes();
+}
+
+fn begin_thread(thread: &Thread, kind: ThreadKind) -> bool {
+    // Relaxed: only makes the events happen once.
+    let is_new = events::is_observed() && !thread.is_reported.swap(true, Relaxed);
+    if is_new {
+        EMIT.thread_begin(kind, &thread.tool_data);
+        debugger::pass(debugger::ompd_bp_thread_begin);
+    }
+    is_new
+}
+
+pub(super) fn begin_worker(thread: &Thread) {
+    begin_thread(thread, ThreadKind::Worker);
+}
+
+pub(super) fn begin_initial_thread(thread: &Thread) {
+    if begin_thread(thread, ThreadKind::Initial) {
+        let (task, parallel) = (thread.tasks.task(), &*thread.team().tasks.tool_data);
+        task.tool.reset();
+        EMIT.implicit_task(Endpoint::Begin, Some(parallel), &task.tool.data, 1, 1, TaskFlags::INITIAL);
+    }
+}
+
+pub(super) fn end_initial_thread(thread: &Thread) {
+    // Relaxed: as in `begin_thread`.
+    if thread.is_reported.load(Relaxed) {
+        events::end_work(&thread.tasks, CallSite::NONE);
+        let (task, parallel) = (&thread.member().tasks.implicit, &*thread.team().tasks.tool_data);
+        EMIT.implicit_task(Endpoint::End, Some(parallel), &task.tool.data, 0, 1, TaskFlags::INITIAL);
+        end_thread(thread);
+    }
+}
+
+pub(super) fn end_thread(thread: &Thread) {
+    // Relaxed: as in `begin_thread`.
+    if thread.is_reported.swap(false, Relaxed) {
+        EMIT.thread_end(&thread.tool_data);
+        debugger::pass(debugger::ompd_bp_thread_end);
+    }
+}
+
+impl Thread {
+    /// `omp_pause_stop_tool`
+    pub fn stop_tool(&self) {
+        finalize();
+    }
+
+    /// `omp_control_tool`
+    pub fn control_tool(&self, command: u64, modifier: u64, argument: usize, site: CallSite) -> i32 {
+        let _entered = events::enter_frame(&self.tasks, site);
+        let silence = if ompt::is_active() { ControlResult::Nocallback } else { ControlResult::Notool };
+        EMIT.control_tool(command, modifier, argument, site.code(&self.tasks)).unwrap_or(silence as i32)
+    }
+
+    #[inline]
+    pub fn report_flush(&self, site: CallSite) {
+        if events::is_observed() {
+            EMIT.flush(&self.tool_data, site.code(&self.tasks));
+        }
+    }
+
+    /// The `error` directive.
+    pub fn error_directive(&self, severity: Severity, text: &[u8], site: CallSite) {
+        let _entered = events::enter_frame(&self.tasks, site);
+        EMIT.error(severity, text, site.code(&self.tasks));
+        let text = String::from_utf8_lossy(text);
+        let separator = if text.is_empty() { "" } else { ": " };
+        // A warning is the program's own, so it is not in the runtime's name and cannot be switched off.
+        match severity {
+            Severity::Warning => {
+                message::to_stderr(&format!("OMP: Warning from an error directive{separator}{text}\n"))
+            }
+            Severity::Fatal => message::fatal(format_args!("stopped by an error directive{separator}{text}")),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The one way in which a thread waits: spin, yield, sleep.
+
+mod load;
+mod patience;
+mod policy;
+mod roster;
+mod spread;
+
+pub use load::{awake_workers, count_awake_workers, is_crowded};
+pub use patience::Patience;
+pub use roster::Roster;
+
+use crate::events::Wait;
+use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::sync::signal::Signal;
+use crossbeam_utils::CachePadded;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+/// The reasons for which members sleep.
+pub mod channel {
+    use crate::sync::signal::Channels;
+
+    pub const BARRIER: Channels = Channels(1);
+    /// The sleeper may run any task.
+    pub const TASKS: Channels = Channels(1 << 1);
+    /// The sleeper may run only the descendants of its current task.
+    pub const DESCENDANTS: Channels = Channels(1 << 2);
+    pub const FORK: Channels = Channels(1 << 3);
+    pub const JOIN: Channels = Channels(1 << 4);
+    pub const REDUCTION: Channels = Channels(1 << 5);
+    pub const ALL: Channels = Channels(u32::MAX);
+    pub const ALL_KEYED: Channels = Channels(u32::MAX << 16);
+
+    /// For an event that only one member, or few, can be waiting for.
+    #[inline]
+    pub fn keyed(key: u32) -> Channels {
+        Channels(1 << (16 + key % 16))
+    }
+}
+
+/// The start of a team's record: what its members need in order to wait for each other.
+///
+/// The flags are relaxed. Who sees one reads nothing that the others wrote until the region's join.
+#[derive(Default)]
+#[repr(C)]
+pub struct TeamWaits {
+    pub members: Roster<MemberWaits>,
+    pub is_cancelled: AtomicBool,
+    /// The other members stayed behind in the parent of a fork.
+    pub is_abandoned: AtomicBool,
+    /// The phase in which a loop or sections construct was last cancelled.
+    pub cancelled_phase: CachePadded<AtomicU64>,
+    pub signal: CachePadded<Signal>,
+}
+
+impl TeamWaits {
+    /// Whether a member must not count on the others to come.
+    #[inline]
+    pub fn is_broken(&self) -> bool {
+        self.is_cancelled.load(Relaxed) || self.is_abandoned.load(Relaxed)
+    }
+}
+
+/// The start of a member's record. Cells belong to the member's thread.
+#[repr(C)]
+pub struct MemberWaits {
+    pub team: &'static TeamWaits,
+    pub number: u32,
+    pub size: Cell<u32>,
+    /// Changes at each barrier and region; tasks carry it, so that none is run on the wrong side of a barrier.
+    pub phase: Cell<u64>,
+    /// The processor on which the member was last seen.
+    cpu: CachePadded<AtomicU32>,
+}
+
+impl MemberWaits {
+    pub fn new(team: &'static TeamWaits, number: u32) -> Self {
+        Self { team, number, size: Cell::new(1), phase: Cell::new(1), cpu: CachePadded::new(AtomicU32::new(u32::MAX)) }
+    }
+
+    #[inline]
+    pub fn is_worksharing_cancelled(&self) -> bool {
+        // Relaxed: a cancellation publishes no data.
+        self.team.cancelled_phase.load(Relaxed) == self.phase.get()
+    }
+}
+
+/// The start of a thread's record.
+#[repr(C)]
+pub struct Waiter {
+    /// The thread's place in its innermost team.
+    pub member: Cell<&'static MemberWaits>,
+    pub wait: Cell<Wait>,
+    pub is_worker: Cell<bool>,
+    experience: policy::Experience,
+    moved_at: Cell<u64>,
+}
+
+impl Waiter {
+    pub fn new(member: &'static MemberWaits) -> Self {
+        Self {
+            member: Cell::new(member),
+            wait: Cell::new(Wait::NONE),
+            is_worker: Cell::new(false),
+            experience: Default::default(),
+            moved_at: Cell::new(0),
+        }
+    }
+
+    #[inline]
+    pub fn team(&self) -> &'static TeamWaits {
+        self.member.get().team
+    }
+
+    /// Lets a team mate run that may need this core, for a caller that has no signal to sleep on.
+    pub fn make_way(&self) {
+        std::thread::yield_now();
+    }
+}
+
+/// Keeps off a contended cache line for a while.
+pub fn stand_back(nanos: u64) {
+    stand_back_unless(nanos, || false);
+}
+
+#[inline]
+pub fn stand_back_unless(nanos: u64, is_over: impl Fn() -> bool) {
+    let start = rough_nanos();
+    while !is_over() && rough_nanos_since(start) < nanos {
+        std::hint::spin_loop();
+    }
+}

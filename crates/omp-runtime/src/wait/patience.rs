@@ -1,0 +1,151 @@
+//! One wait: it does what the policy says, and keeps to the protocol of its signal.
+
+use super::policy::{Conditions, Course, SWITCH_NANOS, Step};
+use super::{Waiter, count_awake_workers, is_crowded, spread};
+use crate::config::process;
+use crate::events::Wait;
+use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::sync::signal::{Channels, Outcome, Signal, Ticket};
+use std::time::Duration;
+
+/// Polls between looks at the clock.
+const QUICK_POLLS: u32 = 40;
+/// Polls at the start of a wait that do not pause: a pause takes about as long as a transfer between close cores.
+const EAGER_POLLS: u32 = 60;
+
+/// The caller checks its condition, and calls [`pause`](Self::pause) while it does not hold.
+pub struct Patience<'a> {
+    waiter: &'a Waiter,
+    signal: &'a Signal,
+    channels: Channels,
+    why: Wait,
+    /// Ends each sleep after this long, for a caller that watches the time.
+    pub longest_sleep: Option<Duration>,
+    /// The wait is for all of a team's workers to finish.
+    pub is_join: bool,
+    polls_left: u32,
+    slow: Option<Slow>,
+}
+
+/// What a wait needs once it has outlasted its first polls.
+struct Slow {
+    outer: Wait,
+    course: Course,
+    ticket: Option<Ticket>,
+}
+
+impl<'a> Patience<'a> {
+    #[inline]
+    pub fn new(waiter: &'a Waiter, signal: &'a Signal, channels: Channels, why: Wait) -> Self {
+        let polls_left = Self::first_polls(waiter);
+        Self { waiter, signal, channels, why, longest_sleep: None, is_join: false, polls_left, slow: None }
+    }
+
+    #[inline]
+    fn first_polls(waiter: &Waiter) -> u32 {
+        if is_crowded() || waiter.experience.shares_core.get() { 0 } else { EAGER_POLLS + QUICK_POLLS }
+    }
+
+    #[inline]
+    pub fn until(mut self, mut is_done: impl FnMut() -> bool) {
+        while !is_done() {
+            self.pause();
+        }
+    }
+
+    #[inline]
+    pub fn pause(&mut self) {
+        if self.polls_left > 0 {
+            self.polls_left -= 1;
+            if self.polls_left < QUICK_POLLS {
+                std::hint::spin_loop();
+            }
+        } else {
+            self.rest();
+        }
+    }
+
+    /// Changes the reasons to be woken for, which withdraws an announcement made under others.
+    #[inline]
+    pub fn listen_to(&mut self, signal: &'a Signal, channels: Channels) {
+        if !std::ptr::eq(self.signal, signal) || self.channels != channels {
+            (self.signal, self.channels) = (signal, channels);
+            if let Some(slow) = &mut self.slow {
+                slow.ticket = None;
+            }
+        }
+    }
+
+    /// Starts over, because the thread has found something to do.
+    #[inline]
+    pub fn reset(&mut self) {
+        if let Some(slow) = self.slow.take() {
+            self.waiter.wait.set(slow.outer);
+        }
+        self.polls_left = Self::first_polls(self.waiter);
+    }
+
+    /// Whether the thread has given up its core during this wait, or is about to.
+    #[inline]
+    pub fn has_lasted(&self) -> bool {
+        self.slow.as_ref().is_some_and(|slow| slow.course.yields > 0 || slow.ticket.is_some())
+    }
+
+    /// Whether the next pause sleeps, so that the caller must now look everywhere.
+    #[inline]
+    pub fn is_drowsy(&self) -> bool {
+        self.slow.as_ref().is_some_and(|slow| slow.ticket.is_some())
+    }
+
+    /// Whether the next pause may sleep for good, so that the caller must not even trust hints.
+    #[inline]
+    pub fn is_last_look(&self) -> bool {
+        self.slow.as_ref().is_some_and(|slow| slow.ticket.is_some_and(|ticket| ticket.is_confirmed))
+    }
+
+    #[inline(never)]
+    fn rest(&mut self) {
+        let (waiter, now) = (self.waiter, rough_nanos());
+        let slow = self.slow.get_or_insert_with(|| Slow {
+            outer: waiter.wait.replace(self.why),
+            course: Course::new(now, self.is_join && waiter.member.get().size.get() > 2),
+            ticket: None,
+        });
+        if let Some(ticket) = slow.ticket.take() {
+            let counted = i32::from(waiter.is_worker.get());
+            count_awake_workers(-counted);
+            let outcome = self.signal.sleep(ticket, self.channels, self.longest_sleep);
+            count_awake_workers(counted);
+            match outcome {
+                Outcome::Notified => slow.course = Course::after_sleep(rough_nanos()),
+                Outcome::TimedOut(ticket) => slow.ticket = Some(ticket),
+                Outcome::Early => slow.ticket = Some(self.signal.announce(self.channels)),
+            }
+            return;
+        }
+
+        let is_crowded = is_crowded();
+        let budget =
+            u64::from(if is_crowded { process::throttled_spin_micros() } else { process::spin_micros() }) * 1000;
+        match slow.course.next(Conditions { now, is_crowded, budget, experience: &waiter.experience }) {
+            Step::Spin => self.polls_left = if is_crowded { 0 } else { QUICK_POLLS },
+            Step::Yield if is_crowded => std::thread::yield_now(),
+            Step::Yield => {
+                spread::note_cpu(waiter.member.get());
+                std::thread::yield_now();
+                let away = rough_nanos_since(now);
+                waiter.experience.note_yield(now, away, away > SWITCH_NANOS && spread::leave_shared_core(waiter));
+            }
+            Step::Sleep => slow.ticket = Some(self.signal.announce(self.channels)),
+        }
+    }
+}
+
+impl Drop for Patience<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(slow) = &self.slow {
+            self.waiter.wait.set(slow.outer);
+        }
+    }
+}
