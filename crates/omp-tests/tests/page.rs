@@ -79,7 +79,7 @@ fn many_threads_can_be_explored_and_names_and_source_stay_text() {
     assert_eq!(whole["colours"], json!([WORK, WORK]));
     assert_eq!(whole["readout"], format!("Thread 0 at 750 ms: 100% work, in a.c:2 ({HOSTILE})"));
     assert_eq!(zoomed["colours"], json!([BARRIER_WAIT, BARRIER_WAIT]));
-    assert_eq!((&zoomed["axis"][0], &zoomed["axis"][4]), (&json!("500 ms"), &json!("1.00 s")));
+    assert_eq!((&zoomed["axis"][0], &zoomed["axis"][4]), (&json!("500 ms"), &json!("1.000 s")));
     assert_eq!((&zoomed["names"][1], &zoomed["names"][2]), (&json!("thread 128"), &json!("thread 129")));
     assert_eq!(&seen["restored"], whole);
     assert_ne!(seen["byRegion"]["colours"][0], seen["byRegion"]["colours"][1]);
@@ -95,10 +95,11 @@ fn a_profile_cannot_draw_in_a_file_that_is_not_source() {
 }
 
 #[test]
-fn a_real_run_shows_its_finding_in_its_source() {
-    let (seen, _) = browse("profile", &[&build("clang-22", "command/planted.c", &["-g"]), Path::new("hot_lock")]);
-    assert!(seen["findings"][0].as_str().unwrap().starts_with("Hot lock"), "{seen}");
-    assert_eq!(seen["marked"][0], "#pragma omp critical /* hot_lock */");
+fn a_real_run_has_its_regions_calls_and_source() {
+    let (seen, _) = browse("profile", &[&build("gcc", "command/planted.c", &["-g"]), Path::new("hot_lock")]);
+    assert!(seen["calls"].to_string().contains("(hot_lock)"), "{seen}");
+    assert!(seen["callSource"][0].as_str().unwrap().contains("();"), "{seen}");
+    assert_eq!(seen["whole"]["names"], json!(["region", "thread 0", "thread 1"]));
 }
 
 #[test]

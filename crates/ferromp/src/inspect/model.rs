@@ -22,6 +22,8 @@ pub struct Thread {
     pub state: State,
     /// The user's line that it is at, or else the function of its task.
     pub place: Option<Place>,
+    /// `place` is only where its task begins.
+    pub place_is_task: bool,
     /// The address of the lock, mutex, team or task for which it waits.
     pub wait_id: u64,
     /// The thread that holds the lock or mutex for which it waits; for a lock, none if that thread has ended.
@@ -98,6 +100,7 @@ impl Thread {
             team: None,
             state: State::Undefined,
             place: None,
+            place_is_task: false,
             wait_id: 0,
             holder: None,
             helpers: Vec::new(),
@@ -156,13 +159,11 @@ impl Thread {
             _ if self.waits_for_mutex() => "waits for a pthread mutex".into(),
             (_, Some(id), _) => format!("waits for id {id} to end"),
             (.., Some(system_call)) => format!("is blocked in {}", callee.as_deref().unwrap_or(system_call)),
-            _ if self.stack.is_empty() => {
-                let task = self.place.as_ref().map(|place| format!(" in the code that begins at {place}"));
-                return format!("is busy{}; its stack cannot be read", task.unwrap_or_default());
-            }
+            _ if self.stack.is_empty() => "is in code whose stack cannot be read".into(),
             _ => callee.map_or("runs".into(), |callee| format!("runs in {callee}")),
         };
-        let place = self.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+        let relation = if self.place_is_task { "somewhere in the code that begins at" } else { "at" };
+        let place = self.place.as_ref().map(|place| format!(" {relation} {place}")).unwrap_or_default();
         let holder = match self.holder {
             Some(holder) if holder == self.id => ", which it holds itself".into(),
             Some(holder) => format!(", which id {holder} holds"),

@@ -24,8 +24,8 @@ pub struct Reader<'a> {
 struct Records {
     threads: BTreeMap<u64, Thread>,
     teams: BTreeMap<ompd::Team, Team>,
-    /// The threads whose `place` is the very call in which they wait.
-    exactly_placed: BTreeSet<u64>,
+    /// The threads that wait in a call which the runtime knows. Their stacks can add nothing to that.
+    placed: BTreeSet<u64>,
 }
 
 impl<'a> Reader<'a> {
@@ -46,7 +46,7 @@ impl<'a> Reader<'a> {
             let known = records.threads.get_mut(&seen.id);
             let thread = known.unwrap_or_else(|| others.entry(seen.id).or_insert(Thread::new(seen.id)));
             thread.stack = stack::walk(seen, self.image, &mut self.unwinder);
-            if !records.exactly_placed.contains(&seen.id) {
+            if !records.placed.contains(&seen.id) {
                 place_by_stack(thread);
             }
             self.add_blocking(thread, seen, &ids);
@@ -87,6 +87,7 @@ impl<'a> Reader<'a> {
                 thread.team = Some(team.address());
                 thread.phase = runtime.phase(team, runtime.thread_number(task)?)?;
                 thread.place = self.function(task);
+                thread.place_is_task = thread.place.is_some();
                 for ancestor in runtime.ancestors(task)?.into_iter().skip(1) {
                     running_below.entry(ancestor).or_default().push(id);
                 }
@@ -95,8 +96,10 @@ impl<'a> Reader<'a> {
                 }
             }
             if activity.return_address != 0 {
-                records.exactly_placed.insert(id);
-                thread.place = self.call(activity.return_address).or(thread.place);
+                records.placed.insert(id);
+                if let Some(call) = self.call(activity.return_address) {
+                    (thread.place, thread.place_is_task) = (Some(call), false);
+                }
             }
             if thread.waits_for_lock() {
                 thread.holder = runtime.lock_owner(thread.wait_id).and_then(|owner| runtime.kernel_id(owner)).ok();
@@ -166,6 +169,6 @@ fn place_by_stack(thread: &mut Thread) {
         thread.place.is_some() && stack::skips_users_code(&thread.stack)
     };
     if let Some(line) = stack::users_line(&thread.stack).filter(|_| !is_outside_task) {
-        thread.place = Some(line);
+        (thread.place, thread.place_is_task) = (Some(line), false);
     }
 }

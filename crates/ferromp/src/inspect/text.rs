@@ -51,7 +51,10 @@ fn render_team(out: &mut String, snapshot: &Snapshot, team: &Team, indent: &str)
     }
     for (number, member) in team.members.iter().enumerate() {
         let here = snapshot.thread(member.thread).filter(|thread| thread.team == Some(team.id));
-        let doing = here.map_or("leads the team below".into(), Thread::doing);
+        let is_led = |inner: &&Team| inner.parent == Some(team.id) && inner.members[0].thread == member.thread;
+        let led: Vec<_> = snapshot.teams.iter().filter(is_led).collect();
+        let elsewhere = if led.is_empty() { "is not in the region now" } else { "leads the team below" };
+        let doing = here.map_or(elsewhere.into(), Thread::doing);
         let queued =
             if member.queued_tasks > 0 { format!("; {} tasks queued", member.queued_tasks) } else { String::new() };
         writeln!(out, "{indent}  thread {number} (id {}) {doing}{queued}", member.thread)?;
@@ -61,8 +64,7 @@ fn render_team(out: &mut String, snapshot: &Snapshot, team: &Team, indent: &str)
         if let Some(thread) = here.filter(|thread| !thread.is_at_region_end()) {
             render_stack(out, thread, indent)?;
         }
-        let is_led = |inner: &&Team| inner.parent == Some(team.id) && inner.members[0].thread == member.thread;
-        for inner in snapshot.teams.iter().filter(is_led) {
+        for inner in led {
             render_team(out, snapshot, inner, &format!("{indent}    "))?;
         }
     }

@@ -67,7 +67,15 @@ impl Module {
             let function = names::short(entry.symbol.as_deref().or(symbol.as_ref().map(|symbol| symbol.name()))?);
             Some(Place { file: Some(file), line: Some(line), function, offset: None })
         };
-        let mut places: Vec<_> = self.entries(address).into_iter().filter_map(with_line).collect();
+        let mut entries = self.entries(address);
+        // gcc gives a lambda or a local function no more than a bare name, such as `operator()`. Its symbol says more.
+        if let (Some(outermost), Some(symbol)) = (entries.last_mut(), &symbol)
+            && symbol.name().starts_with("_Z")
+            && !outermost.symbol.as_ref().is_some_and(|name| name.starts_with("_Z"))
+        {
+            outermost.symbol = None;
+        }
+        let mut places: Vec<_> = entries.into_iter().filter_map(with_line).collect();
         if places.is_empty() {
             let symbol = symbol?;
             // The offset counts from the start of the compiler's copy of the function, so the name says which copy.

@@ -9,6 +9,8 @@ pub fn short(symbol: &str) -> String {
         let symbol = &symbol[..symbol.len() - copy_suffix(symbol).len()];
         let name =
             addr2line::demangle(symbol, addr2line::gimli::DW_LANG_C_plus_plus).filter(|_| symbol.starts_with("_Z"));
+        // Debug information may have the name of a template's instance as it is written.
+        let name = name.or_else(|| symbol.contains('<').then(|| symbol.into()));
         let name = name.map_or_else(|| symbol.into(), |name| short_cpp(&name));
         cython(&name).or_else(|| fortran(&name)).unwrap_or(name)
     });
@@ -123,26 +125,32 @@ fn short_cpp(name: &str) -> String {
 }
 
 /// `__pyx_pf_7sklearn_7cluster_2fit` is `sklearn.cluster.fit`: each module or class has its length before it, and the
-/// function may have a serial number.
+/// function may have a serial number. Of a long path, the package and the last two parts are kept.
 fn cython(name: &str) -> Option<String> {
     let marks = ["__pyx_f_", "__pyx_pf_", "__pyx_pw_", "__pyx_gb_"];
     let mut rest = marks.iter().find_map(|mark| Some(name.split_once(mark)?.1))?;
-    let mut parts = Vec::new();
-    loop {
-        let text = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
-        let length = rest[..rest.len() - text.len()].parse().ok();
-        let split = length.and_then(|length| text.split_at_checked(length));
-        match split.and_then(|(part, after)| Some((part, after.strip_prefix('_')?))) {
-            Some((part, after)) if !after.is_empty() => {
-                parts.push(part);
-                rest = after;
-            }
-            _ => {
-                parts.push(text);
-                return Some(parts.join("."));
-            }
+    let mut parts: Vec<&str> = Vec::new();
+    while let Some((part, after)) = counted_part(rest) {
+        // `4find_node` could be `find.node`, but below a class it is a method with a serial number.
+        let is_class = |part: &&str| part.starts_with(char::is_uppercase);
+        if parts.last().is_some_and(is_class) && !after.starts_with(char::is_numeric) {
+            break;
         }
+        parts.push(part);
+        rest = after;
     }
+    parts.push(rest.trim_start_matches(char::is_numeric));
+    Some(match parts[..] {
+        [package, _, .., scope, function] => format!("{package}…{scope}.{function}"),
+        _ => parts.join("."),
+    })
+}
+
+/// Splits `7cluster_rest` into `cluster` and `rest`.
+fn counted_part(text: &str) -> Option<(&str, &str)> {
+    let (length, rest) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
+    let (part, after) = rest.split_at_checked(length.parse().ok()?)?;
+    Some((part, after.strip_prefix('_').filter(|after| !after.is_empty())?))
 }
 
 /// gfortran's `__solver_MOD_step` and flang's `_QMsolverPstep`. Fortran's own names are in lower case in both.
@@ -170,13 +178,11 @@ mod tests {
             ("_ZN12_GLOBAL__N_14stepIdEEPT_S2_._omp_fn.0", "step"),
             ("_ZN4GridIdElsERKS0_", "Grid::operator<<"),
             ("_ZNK4GridclEii", "Grid::operator()"),
+            ("each<main()::<lambda(int)> >", "each"),
             ("_ZZ4mainENKUliE_clEi", "main"),
             ("_ZN2at12parallel_forIZNS_6native3addEPfEUlllE_EEvllRKT_._omp_fn.0", "at::parallel_for<at::native::add>"),
-            (
-                "__pyx_fuse_0__pyx_f_7sklearn_7cluster_14_k_means_lloyd__update",
-                "sklearn.cluster._k_means_lloyd._update",
-            ),
-            ("__pyx_pf_4tree_6Grower_2split_node._omp_fn.1", "tree.Grower.split_node"),
+            ("__pyx_fuse_0__pyx_f_7sklearn_7cluster_14_k_means_lloyd__update", "sklearn…_k_means_lloyd._update"),
+            ("__pyx_pf_4tree_6Grower_4find_node._omp_fn.1", "tree.Grower.find_node"),
             ("__solver_MOD_step._omp_fn.0", "solver::step"),
             ("_QMsolverPstep..omp_par", "solver::step"),
             ("_ZN4hang4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE", "hang::main"),

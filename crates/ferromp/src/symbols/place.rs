@@ -41,6 +41,7 @@ impl fmt::Display for Place {
 pub enum Owner {
     User,
     /// What was installed: the system's libraries and headers, Python packages, Rust's library and crates.
+    /// Any shared library without lines counts too.
     Library,
     /// Ferromp.
     Runtime,
@@ -78,6 +79,7 @@ impl Frame {
             || has_any(source, &RUNTIME_SOURCES)
             || is_in_crate("omp_runtime");
         let is_installed = has_any(source, &INSTALLED_SOURCES)
+            || place.file.is_none() && module.contains(".so")
             || has_any(&module_path.to_string_lossy(), &INSTALLED_MODULES)
             || COMMON_MODULES.iter().chain(&GLIBC).any(|name| module.starts_with(name))
             || ["std", "core", "alloc", "_start"].into_iter().any(is_in_crate);

@@ -1,6 +1,6 @@
 // What each thread did when. All threads share one canvas, which is painted by pixel, so that the cost of a redraw
 // depends on the size of the picture and little on the number of threads.
-/* global add, addButton, addSource, duration, placeName, ResizeObserver */
+/* global add, addButton, addSource, duration, hasSource, placeName, ResizeObserver */
 /* exported TimelineChart */
 
 /** @typedef {[red: number, green: number, blue: number]} Colour */
@@ -190,7 +190,8 @@ class TimelineChart {
         source.replaceChildren();
         addSource(source, place);
       };
-      addButton(legend, placeName(place), showSource).style.borderColor = css(regionColour(index));
+      const entry = hasSource(place) ? addButton(legend, placeName(place), showSource) : add(legend, "span", placeName(place));
+      entry.style.borderColor = css(regionColour(index));
     });
     if (this.process.regions.length >= REGION_COLOURS.length) {
       add(legend, "span", "other regions").style.borderColor = css(regionColour(Infinity));
@@ -327,7 +328,7 @@ class TimelineChart {
       add(this.names, "span", `thread ${firstThread + lane}`).style.top = `${lane * height + Math.max(height / 2 - 8, 0)}px`;
     }
     this.axis.replaceChildren();
-    for (const share of [0, 0.25, 0.5, 0.75, 1]) add(this.axis, "span", duration(this.time(share), (to - from) / 4));
+    for (const share of [0, 0.25, 0.5, 0.75, 1]) add(this.axis, "span", duration(this.time(share), (to - from) / 8));
   }
 
   /**
