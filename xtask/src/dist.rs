@@ -121,10 +121,12 @@ impl Build<'_> {
     fn cargo(&self, package: &str, profile: &str, file: &str) -> Result<PathBuf> {
         let (work, target) = (&self.work, format!("{}-unknown-linux-gnu", self.options.arch()));
         let kind = match file.rsplit_once('.') {
-            Some((_, "a")) => Some("--crate-type=staticlib"),
-            Some((_, "so")) => Some("--crate-type=cdylib"),
-            _ => None,
-        };
+            Some((_, "a")) => "--crate-type=staticlib",
+            Some((_, "so")) => "--crate-type=cdylib",
+            // The command starts before each program. At a fixed address it has no relocations to apply first.
+            _ => "-- -Crelocation-model=static",
+        }
+        .split(' ');
         cmd!(
             self.shell,
             "cargo rustc -q --locked -p {package} --profile {profile} --target {target} --target-dir {work} {kind...}"

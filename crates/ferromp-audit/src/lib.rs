@@ -10,6 +10,7 @@ mod prefix;
 use core::ffi::{CStr, c_char, c_uint};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use loaded::Object;
+use rustix::fd::BorrowedFd;
 
 /// The look-up is for the name as it was asked for, and not yet for a place where that name might be.
 const LA_SER_ORIG: c_uint = 1;
@@ -88,6 +89,6 @@ fn explain(object: &Object) {
     let name = if object.path().is_empty() { prefix::program() } else { object.path() };
     for part in [b"ferromp: ", name.to_bytes(), b" has OpenACC or device code from gcc, so it stays on libgomp\n"] {
         // SAFETY: if the program has closed its standard error, the write fails and does no harm.
-        _ = rustix::io::write(unsafe { rustix::stdio::stderr() }, part);
+        _ = rustix::io::write(unsafe { BorrowedFd::borrow_raw(rustix::stdio::raw_stderr()) }, part);
     }
 }
