@@ -11,6 +11,10 @@ use crate::symbols::Place;
 const HANDOVER: f64 = 1e-6;
 /// Forking and joining take up to this long, and so does a barrier that nobody is late for.
 const MEETING: f64 = 0.5e-6;
+/// Making and running an empty task takes about this long without a tool. The measured time is mostly the tool's.
+const BARE_TASK: f64 = 15e-9;
+/// An empty region takes about this many times as long under the tool.
+const REGION_SLOWDOWN: f64 = 4.0;
 
 struct Inquiry<'a> {
     region: &'a Region,
@@ -29,20 +33,24 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
     let mut inquiry = Inquiry { region, threads: region.threads as f64, excused, idle: all_idle, findings: Vec::new() };
 
     if region.work_seconds < region.count as f64 * inquiry.threads * 2.0 * MEETING {
-        inquiry.short_region(process.running_share());
+        inquiry.short_region();
         return inquiry.findings;
     }
     for lock in process.locks.iter().filter(|lock| lock.region == region.place) {
         inquiry.hot_lock(lock);
     }
     let task_seconds: f64 = tasks.iter().map(|task| task.seconds).sum();
+    let graph = process.task_graphs.iter().find(|graph| graph.region == region.place);
+    // Where making the tasks is the longest path, the whole team waits for each to be made.
+    let has_one_maker = graph.and_then(|graph| graph.path.first()).is_some_and(|part| part.place == region.place);
+    let lost_on_each = BARE_TASK / process.running_share() * if has_one_maker { inquiry.threads } else { 1.0 };
     for task in tasks.iter().filter(|task| task.seconds < task.count as f64 * HANDOVER) {
-        inquiry.fine_tasks(task, task_seconds);
+        inquiry.fine_tasks(task, task_seconds, lost_on_each);
     }
     // Tasks that do little of the region's work are not what its threads wait for.
     let has_tasks = task_seconds > 0.1 * all_idle / (inquiry.threads - 1.0);
     if let Some(longest) = waits.first().filter(|_| has_tasks) {
-        inquiry.few_tasks(longest, process.task_graphs.iter().find(|graph| graph.region == region.place));
+        inquiry.few_tasks(longest, graph);
     } else {
         let unclaimed = inquiry.idle / all_idle;
         waits.into_iter().for_each(|wait| inquiry.uneven_work(wait, unclaimed));
@@ -77,14 +85,14 @@ impl Inquiry<'_> {
         certain.max(waited * (1.0 - self.excused)).min(waited)
     }
 
-    fn short_region(&mut self, running_share: f64) {
-        let Region { place, count, seconds, .. } = self.region;
+    fn short_region(&mut self) {
+        let Region { place, count, seconds, work_seconds, .. } = self.region;
         let what = format!(
             "Regions too short: {} forks {count} times for {} each.",
             name(place),
             duration(seconds / *count as f64)
         );
-        let lost = seconds.min(*count as f64 * MEETING / running_share) * self.threads;
+        let lost = (seconds * self.threads - work_seconds) / REGION_SLOWDOWN;
         self.add(
             Fault::ShortRegions,
             place,
@@ -106,14 +114,14 @@ impl Inquiry<'_> {
         self.add(Fault::HotLock, &lock.place, self.blame(lock.wait_seconds + knock_on, certain), what, advice);
     }
 
-    fn fine_tasks(&mut self, task: &Task, all_tasks: f64) {
+    fn fine_tasks(&mut self, task: &Task, all_tasks: f64, lost_on_each: f64) {
         let knock_on = self.idle.min(self.idle * task.seconds / all_tasks.max(f64::MIN_POSITIVE));
         self.idle -= knock_on;
         let (place, count, grain) = (name(&task.place), task.count, duration(task.seconds / task.count as f64));
         let what =
             format!("Tasks too fine: {place} makes {count} tasks of {grain} each, less than it costs to share one.");
         let advice = "Aim at 10 µs or more for each: add a cut-off with final or if, or raise the grainsize.";
-        let lost = (task.seconds + knock_on).min(count as f64 * HANDOVER * self.threads);
+        let lost = count as f64 * lost_on_each;
         self.add(Fault::FineTasks, &task.place, lost, what, advice);
     }
 
