@@ -131,7 +131,9 @@ extern "C" fn wait(kind: SyncKind, endpoint: Endpoint, _parallel: usize, _task: 
                 let is_single = matches!(work, Work::SingleExecutor | Work::SingleOther);
                 let barrier = if is_single { Kind::BarrierAfterSingle } else { Kind::Barrier };
                 let key = Key::new(barrier, if code == 0 || ends_region { region } else { code }, region, work_code);
-                recorder.begin_barrier(key, work != Work::SingleOther);
+                // In a loop that balances itself, unequal shares only show which thread had more of a processor.
+                let is_balanced = matches!(work, Work::LoopDynamic | Work::LoopGuided);
+                recorder.begin_barrier(key, work != Work::SingleOther && !is_balanced);
                 tasks.barrier(recorder);
             }
             (_, false) if ends_region => recorder.prolong(),

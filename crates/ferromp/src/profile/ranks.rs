@@ -53,6 +53,6 @@ pub fn imbalance(processes: &[Process]) -> Option<Finding> {
     );
     weigh(
         finding(Fault::RankImbalance, place, saving, what, "Give each rank an equal share of the work."),
-        ranks[&slowest].seconds,
+        ranks[&slowest],
     )
 }

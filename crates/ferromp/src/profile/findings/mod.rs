@@ -20,10 +20,12 @@ pub fn finding(fault: Fault, place: &Place, saving: f64, what: String, advice: &
     Finding { fault, place: place.clone(), cost: 0.0, what, advice: advice.into(), saving_seconds: Some(saving) }
 }
 
-/// Gives a finding its share of a run of `seconds`, if it is worth telling.
-pub fn weigh(finding: Finding, seconds: f64) -> Option<Finding> {
+/// Gives a finding its share of a run, if it is worth telling. A busy machine must not hide a fault of the program's.
+pub fn weigh(finding: Finding, process: &Process) -> Option<Finding> {
+    let is_the_programs = finding.fault != Fault::TooFewCores;
+    let seconds = process.seconds * if is_the_programs { process.running_share() } else { 1.0 };
     let saving = finding.saving_seconds.filter(|&saving| saving >= LEAST_SAVING.max(LEAST_COST * seconds))?;
-    Some(Finding { cost: (saving / seconds).min(1.0), ..finding })
+    Some(Finding { cost: (saving / process.seconds).min(1.0), ..finding })
 }
 
 /// How many threads can run at once, by the mask and the quota.
@@ -100,13 +102,13 @@ pub fn find(process: &Process) -> Vec<Finding> {
     let excused = (runnable * (process.threads as f64 - 1.0) / waits.sum::<f64>().max(f64::MIN_POSITIVE)).min(1.0);
 
     let mut findings = serial_parts(process);
-    let crowding = too_few_cores(process).and_then(|finding| weigh(finding, process.seconds));
+    let crowding = too_few_cores(process).and_then(|finding| weigh(finding, process));
     // In a team that cannot run at once, sharing the work better gains nothing.
     let largest_team = if crowding.is_some() { usable_cores(process) } else { u64::MAX };
     for region in process.regions.iter().filter(|region| (2..=largest_team).contains(&region.threads)) {
         findings.extend(regions::find(process, region, excused));
     }
-    let findings = findings.into_iter().filter_map(|finding| weigh(finding, process.seconds)).chain(crowding);
+    let findings = findings.into_iter().filter_map(|finding| weigh(finding, process)).chain(crowding);
     let mut findings = longest_first(findings, |finding| finding.cost);
     findings.truncate(MOST_FINDINGS);
     findings
