@@ -54,8 +54,13 @@ impl Node {
         Go(self.go.load(Acquire))
     }
 
+    /// False if another member has sent it already.
     #[inline]
-    fn send(&self, go: Go, message: &[usize]) {
+    fn send(&self, go: Go, message: &[usize]) -> bool {
+        // Relaxed: only spares work.
+        if self.go.load(Relaxed) == go.0 {
+            return false;
+        }
         for (slot, &word) in self.message.iter().zip(message).rev() {
             // Relaxed: published by `go`. A word that is not written keeps its line in the readers' caches.
             if slot.load(Relaxed) != word {
@@ -64,6 +69,7 @@ impl Node {
         }
         // Release: the members see the message and all that the primary thread did before the region.
         self.go.store(go.0, Release);
+        true
     }
 
     /// A word of the message that came with the last `go`.
@@ -166,26 +172,18 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
             .filter(move |&child| child < size)
     }
 
-    /// Starts the groups that this member leads. True if there are any.
+    /// Starts the groups that this member leads. True if any had not been started.
     #[inline]
     pub fn fork(&self, go: Go, message: &[usize]) -> bool {
         if self.size <= FAN {
-            let leads = self.number == 0 && self.size > 1;
-            if leads {
-                (self.nodes)(1).send(go, message);
-            }
-            return leads;
+            return self.number == 0 && self.size > 1 && (self.nodes)(1).send(go, message);
         }
-        let mut leads = false;
-        for (node, _) in Self::strides_below(self.own_stride()).filter_map(|stride| self.group(stride)) {
-            node.send(go, message);
-            leads = true;
-        }
-        leads
+        let groups = Self::strides_below(self.own_stride()).filter_map(|stride| self.group(stride));
+        groups.fold(false, |has_sent, (node, _)| node.send(go, message) | has_sent)
     }
 
     /// For member 0: starts all other groups too, so that nobody waits for a group's first member to get a core.
-    /// That member still sends the same again, which changes nothing.
+    /// That member may still send the same again, which changes nothing.
     pub fn fork_for_others(&self, go: Go, message: &[usize]) {
         for number in (FAN..self.size).step_by(FAN as usize) {
             Seat::<_, FAN> { number, size: self.size, nodes: &self.nodes }.fork(go, message);

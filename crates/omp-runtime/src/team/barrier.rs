@@ -42,7 +42,7 @@ impl TeamSync {
             let arrival = seat.arrive(round);
             member.counts.barriers.set(round);
             let mut is_open = false;
-            tasks.work_until(tasks.patience(None, channel::BARRIER, why), None, |patience| {
+            tasks.work_until(tasks.patience(None, channel::barrier(round), why), None, |patience| {
                 is_open = seat.is_open(arrival, patience.has_lasted() || is_crowded());
                 is_open || team.waits().is_broken()
             });
@@ -50,7 +50,7 @@ impl TeamSync {
                 return false;
             }
             // Nobody knows whether it was the last to arrive, so each member wakes those that sleep.
-            team.signal().notify(channel::BARRIER);
+            team.signal().notify(channel::barrier(round));
             seat.leave(arrival);
         }
         member.waits().phase.update(|phase| phase + 1);

@@ -48,7 +48,7 @@ impl TeamSync {
         let wait_until = |is_done: &dyn Fn() -> bool| {
             let why = Wait { state: State::WaitBarrierImplementation, ..why };
             // Relaxed: set while the process had one thread.
-            Patience::new(&self.0.tasks.waiter, team.signal(), channel::BARRIER, why)
+            Patience::new(&self.0.tasks.waiter, team.signal(), channel::COPY, why)
                 .until(|| is_done() || team.waits().is_abandoned.load(Relaxed));
         };
         let Some(data) = offer else {
@@ -56,7 +56,7 @@ impl TeamSync {
             return lock(sources).get(&single).copied().unwrap_or_default() as *mut u8;
         };
         lock(sources).insert(single, data as usize);
-        team.signal().notify(channel::BARRIER);
+        team.signal().notify(channel::COPY);
         // Acquire: pairs with `note_copies_done`.
         let is_done = |mate: &Member| mate.copies_done.load(Acquire) >= single;
         (0..member.size()).for_each(|number| wait_until(&|| is_done(team.member(number))));
@@ -73,6 +73,6 @@ impl TeamSync {
     pub(super) fn note_copies_done(self, singles: u32) {
         // Release: the source's data stays until this member has read it.
         self.0.member().copies_done.store(singles, Release);
-        self.0.team().signal().notify(channel::BARRIER);
+        self.0.team().signal().notify(channel::COPY);
     }
 }

@@ -168,7 +168,8 @@ impl Participant {
         member.waits().size.set(size);
         if size > 1 {
             member.seat().fork(go, body.message());
-            if size > FAN && is_crowded() {
+            // Sleepers are all woken at once, and each should then find its group started.
+            if size > FAN && (is_crowded() || team.signal().is_wanted(channel::FORK)) {
                 member.seat().fork_for_others(go, body.message());
             }
             team.signal().notify(channel::FORK);

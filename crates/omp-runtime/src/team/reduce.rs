@@ -17,12 +17,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicUsize};
 use std::time::Duration;
 
-/// How long to wait for a mate that has not begun the loop, and at a construct where that has been in vain before.
+/// How long to wait for a mate that has not begun the loop.
 const WAIT_FOR_ABSENT: Duration = Duration::from_millis(250);
-const WAIT_FOR_ABSENT_AGAIN: Duration = Duration::from_millis(2);
 /// How long to wait for mates that are in the loop: within these bounds, four times the waiter's own work so far.
 const WAIT_FOR_BUSY: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
-const LOOK_INTERVAL: Duration = Duration::from_millis(20);
+/// How long to wait at a construct where waiting has been in vain before.
+const WAIT_AGAIN: Duration = Duration::from_millis(2);
+const LOOK_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The parts of the gate: the word through which members take turns at the original variables.
 const IS_TAKEN: u16 = 1 << 15;
@@ -299,9 +300,9 @@ impl Meeting {
             mate.region.load(Relaxed) == member.region.load(Relaxed) && !member.loops.is_level_with(&mate.loops)
         };
         let [shortest, longest] = WAIT_FOR_BUSY;
-        let gives_up = waited > if is_known { WAIT_FOR_ABSENT_AGAIN } else { WAIT_FOR_ABSENT }
-            && ((0..member.size()).any(|number| is_absent(team.member(number)))
-                || waited > shortest && waited > longest.min(4 * clock::thread_cpu_time()));
+        let gives_up = is_known && waited > WAIT_AGAIN
+            || waited > WAIT_FOR_ABSENT && (0..member.size()).any(|number| is_absent(team.member(number)))
+            || waited > shortest && waited > longest.min(4 * clock::thread_cpu_time());
         if gives_up {
             team.reductions.given_up_at.store(self.site.return_address, Relaxed);
             team.needs_reset.store(true, Relaxed);

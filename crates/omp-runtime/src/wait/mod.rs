@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 pub mod channel {
     use crate::sync::signal::Channels;
 
-    pub const BARRIER: Channels = Channels(1);
+    pub const COPY: Channels = Channels(1);
     /// The sleeper may run any task.
     pub const TASKS: Channels = Channels(1 << 1);
     /// The sleeper may run only the descendants of its current task.
@@ -31,6 +31,12 @@ pub mod channel {
     pub const REDUCTION: Channels = Channels(1 << 5);
     pub const ALL: Channels = Channels(u32::MAX);
     pub const ALL_KEYED: Channels = Channels(u32::MAX << 16);
+
+    /// Barriers take turns at two channels, so that a member who is late to leave one wakes nobody at the next.
+    #[inline]
+    pub fn barrier(round: u32) -> Channels {
+        Channels(1 << (6 + round % 2))
+    }
 
     /// For an event that only one member, or few, can be waiting for.
     #[inline]
