@@ -4,15 +4,19 @@ use crate::config::Icvs;
 use crate::config::process::VARIABLES;
 use crate::events::{HAS_TOOL, ToolTask, Wait};
 use crate::sync::deque::ThiefEnd;
-use crate::task::{Bare, MemberTasks, Queue, Scheduler, Task, TeamTasks};
+use crate::sync::successors::Edge;
+use crate::task::{Bare, Flags, MemberTasks, Node, NodeRef, Queue, Ranked, Scheduler, Task, TeamTasks, Unfulfilled};
 use crate::team::{Lead, Member, Participant, Region, Team};
 use crate::thread::{LIVE_THREADS, NEWEST_THREAD, Thread};
 use crate::wait::{MemberWaits, Roster, TeamWaits, Waiter};
 use memoffset::offset_of;
-use omp_sys::layout::{Extent, Field, Layout, VERSION};
+use omp_sys::layout::{Extent, Field, Layout, TASK_HAS_NODE, VERSION};
 use ompt::Frame;
 
 type Members = Roster<MemberWaits>;
+type NodeEdge = Edge<NodeRef>;
+
+const _: () = assert!(Flags::HAS_NODE.bits() == TASK_HAS_NODE);
 
 /// The address of each variable that a `Root` field names.
 #[repr(transparent)]
@@ -26,12 +30,14 @@ const fn size_of_field<Record, Value>(_: fn(&Record) -> &Value) -> u32 {
 }
 
 /// A root row names a variable. Any other is a path of fields through wrappers that add no offset, in which the last
-/// field, or a given type, sets the size.
+/// field, or a given type, sets the size. No code reads the two statics, and `used` keeps them in a Rust program.
 macro_rules! layout {
     (root { $($Variable:ident = $variable:expr;)* } $($Name:ident = $($Record:ident.$field:ident)=>+ $(as $Size:ty)?;)*) => {
+        #[used]
         #[unsafe(export_name = "ferromp_debug_root")]
         pub static ROOT: Root<{ [$(Field::$Variable),*].len() }> = Root([$((&raw const $variable).cast()),*]);
 
+        #[used]
         #[unsafe(export_name = "ferromp_debug_layout")]
         pub static LAYOUT: Layout = {
             let (mut fields, mut offset) = ([Extent { offset: 0, size: 0 }; Field::COUNT], 0);
@@ -87,6 +93,8 @@ layout! {
     TeamReturnAddress = Team.lead => Lead.return_address;
     TeamRunning = Team.lead => Lead.running;
     TeamToolData = Team.tasks => TeamTasks.tool_data as u64;
+    TeamUnfulfilledTasks = Team.tasks => TeamTasks.unfulfilled => Unfulfilled.first;
+    TeamUnfulfilledCount = Team.tasks => TeamTasks.unfulfilled => Unfulfilled.count;
     MemberTask = Member.tasks => MemberTasks.implicit as ();
     MemberTeam = Member.team;
     MemberThread = Member.thread;
@@ -96,6 +104,12 @@ layout! {
     MemberPhase = Member.tasks => MemberTasks.waits => MemberWaits.phase;
     MemberQueueHead = Member.tasks => MemberTasks.queue => Queue.thieves => ThiefEnd.head;
     MemberQueueTail = Member.tasks => MemberTasks.queue => Queue.tail as u32;
+    MemberQueueSlots = Member.tasks => MemberTasks.queue => Queue.slots;
+    MemberRankedCount = Member.tasks => MemberTasks.ranked => Ranked.length;
+    NodeTask = Node.task;
+    NodeFirstEdge = Node.successors;
+    EdgeNode = NodeEdge.waiter;
+    EdgeNext = NodeEdge.next;
     BareFunction = Bare.function;
     BareOuter = Bare.outer;
     BareFlags = Bare.flags;
@@ -104,6 +118,8 @@ layout! {
     TaskInterrupted = Task.interrupted;
     TaskMember = Task.member;
     TaskFlags = Task.flags;
+    TaskGroup = Task.group;
+    TaskNode = Task.node;
     TaskToolData = Task.tool => ToolTask.data;
     TaskExitFrame = Task.tool => ToolTask.frame => Frame.exit;
     TaskEnterFrame = Task.tool => ToolTask.frame => Frame.enter;

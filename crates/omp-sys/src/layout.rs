@@ -11,6 +11,9 @@ pub const ROOT_SYMBOL: &CStr = c"ferromp_debug_root";
 /// Changes whenever [`Field`] or the meaning of a field does.
 pub const VERSION: u32 = 2;
 
+/// A private bit of [`Field::TaskFlags`].
+pub const TASK_HAS_NODE: u32 = 1 << 17;
+
 /// Where a field lies in its record, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -82,6 +85,9 @@ pub enum Field {
     /// The number of the region that the team runs; 0 between regions.
     TeamRunning,
     TeamToolData,
+    /// An array of pointers to the detached tasks that have run and wait for their event.
+    TeamUnfulfilledTasks,
+    TeamUnfulfilledCount,
 
     MemberTask,
     MemberTeam,
@@ -94,6 +100,17 @@ pub enum Field {
     MemberPhase,
     MemberQueueHead,
     MemberQueueTail,
+    /// A ring of pointers to tasks, in the member's own record. The head and tail count round it.
+    MemberQueueSlots,
+    /// How many tasks that are ready it keeps outside its queue.
+    MemberRankedCount,
+
+    /// A node is a task's place in the graph of dependences.
+    NodeTask,
+    /// The list of the edges to its successors; 1 once its task has completed.
+    NodeFirstEdge,
+    EdgeNode,
+    EdgeNext,
 
     BareFunction,
     /// The next bare task outwards, or null.
@@ -107,6 +124,10 @@ pub enum Field {
     TaskMember,
     /// An `ompt_task_flag_t`, with private bits where that type has none.
     TaskFlags,
+    /// The innermost taskgroup, or null.
+    TaskGroup,
+    /// Valid only with [`TASK_HAS_NODE`].
+    TaskNode,
     TaskToolData,
     TaskExitFrame,
     TaskEnterFrame,

@@ -109,7 +109,7 @@ fn a_deadlock_is_named_with_its_line_live_and_from_a_core() {
             ("missed_barrier", "missed_barrier"),
             ("crossed_mutex", "lock_cycle"),
             ("joined_thread", "lock_cycle"),
-            ("unfulfilled_event", "all_waiting"),
+            ("unfulfilled_event", "unfulfilled_event"),
         ] {
             let (mut program, folder) = (Started::new(&hangs(compiler), way), tempfile::tempdir().unwrap());
             for report in [program.deadlocked(), inspect(program.dump_core(&folder))] {
@@ -135,7 +135,7 @@ fn a_wait_that_may_end_is_shown_and_not_called_a_deadlock() {
     for (way, what) in [
         ("read_in_critical", "one that is in read"),
         ("timed_mutex", "threads wait for one that is in "),
-        ("event_and_helper", "every OpenMP thread waits"),
+        ("event_and_helper", "is not fulfilled, and every OpenMP thread waits"),
     ] {
         let program = Started::new(&hangs("gcc"), way);
         let report = program.report_when(|it| it["stalls"][0]["what"].as_str().is_some_and(|it| it.contains(what)));
@@ -143,6 +143,38 @@ fn a_wait_that_may_end_is_shown_and_not_called_a_deadlock() {
         let text = ferromp_inspect().arg(program.pid()).succeeds().stdout;
         assert!(text.starts_with("Possible hang: ") && text.contains("No deadlock is proved"), "{text}");
     }
+}
+
+#[test]
+fn pending_tasks_are_listed_with_what_each_waits_for() {
+    for compiler in compilers(HANGS) {
+        let program = Started::new(&hangs(compiler), "unfulfilled_event");
+        let report = program.deadlocked();
+        assert!(is_at(&report["deadlocks"][0]["places"][0], HANGS, "detached"), "{}", report["deadlocks"]);
+        let from = |mark| items(&report["tasks"]).iter().filter(move |task| is_at(&task["place"], HANGS, mark));
+        let waits = |mark| from(mark).map(|task| json!([task["state"], task["waits_for"]])).collect::<Vec<_>>();
+        let following = |mark| json!(["waits_for_tasks", from(mark).map(|task| task["id"].clone()).collect::<Value>()]);
+        assert_eq!(waits("detached"), [json!(["waits_for_event", []])]);
+        assert_eq!(waits("dependent"), [following("detached")]);
+        assert_eq!(waits("reader"), vec![following("dependent"); 3]);
+        let text = ferromp_inspect().arg(program.pid()).succeeds().stdout;
+        assert!(text.contains("waits for omp_fulfill_event") && text.contains("\n  3 from hangs.c:"), "{text}");
+
+        let is_queued = |task: &Value| task["state"] == "queued" && is_at(&task["place"], HANGS, "queued");
+        Started::new(&hangs(compiler), "read_in_critical").report_when(|report| is_queued(&report["tasks"][0]));
+    }
+}
+
+#[test]
+fn a_wait_for_tasks_is_in_a_cycle_only_through_the_tasks_that_it_needs() {
+    for way in ["taskwait_cycle", "taskgroup_cycle"] {
+        assert!(names(&Started::new(&hangs("gcc"), way).deadlocked()["deadlocks"][0], "lock_cycle", "task_cycle"));
+    }
+    let report = Started::new(&hangs("gcc"), "grandchild").report_when(|report| {
+        let is_any = |state| items(&report["threads"]).iter().any(|thread| thread["state"] == state);
+        is_any("wait_taskwait") && is_any("wait_lock")
+    });
+    assert_eq!(report["deadlocks"], json!([]));
 }
 
 #[test]

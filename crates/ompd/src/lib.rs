@@ -1,13 +1,15 @@
 #![doc = include_str!("../README.md")]
 
 mod c_api;
+mod pending;
 mod reader;
 mod variables;
 
 pub use omp_sys::ompd::Scope;
 pub use omp_sys::ompt::{State, TaskFlags};
-pub use reader::{Activity, Memory, Runtime, Task, Team, Thread};
-pub use variables::{Subject, VARIABLES, Value, Variable};
+pub use pending::MOST_TASKS;
+pub use reader::{Activity, Memory, Runtime, Subject, Task, Team, Thread};
+pub use variables::{VARIABLES, Value, Variable};
 
 use std::fmt;
 

@@ -40,6 +40,15 @@ pub struct Task {
     below: Option<u64>,
 }
 
+/// What a control variable or a tool's word is asked of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Process,
+    Thread(Thread),
+    Team(Team),
+    Task(Task),
+}
+
 /// What a thread is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Activity {
@@ -73,7 +82,7 @@ fn optional<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 /// Follows `next` from `first` until it is unavailable. A cycle is damage.
-fn chain<T: Copy + Eq + std::hash::Hash>(first: Result<T>, next: impl Fn(T) -> Result<T>) -> Result<Vec<T>> {
+pub(crate) fn chain<T: Copy + Eq + std::hash::Hash>(first: Result<T>, next: impl Fn(T) -> Result<T>) -> Result<Vec<T>> {
     let (mut items, mut seen, mut current) = (Vec::new(), HashSet::new(), optional(first)?);
     while let Some(item) = current {
         if !seen.insert(item) || items.len() == LONGEST_CHAIN {
@@ -100,20 +109,33 @@ impl<M: Memory> Runtime<M> {
         Ok(Self { memory, root, fields, index: RefCell::default() })
     }
 
-    fn field(&self, record: u64, field: Field) -> Result<u64> {
+    pub(crate) fn field(&self, record: u64, field: Field) -> Result<u64> {
         let Extent { offset, size } = self.fields[field as usize];
         integer(&self.memory, record.wrapping_add(offset.into()), size)
     }
 
+    pub(crate) fn extent(&self, field: Field) -> Extent {
+        self.fields[field as usize]
+    }
+
+    pub(crate) fn pointer_size(&self) -> u32 {
+        self.extent(Field::RootThreads).size
+    }
+
+    /// One of an array of pointers.
+    pub(crate) fn element(&self, array: u64, index: u64) -> Result<u64> {
+        let width = self.pointer_size();
+        integer(&self.memory, array.wrapping_add(index.wrapping_mul(width.into())), width)
+    }
+
     /// A pointer field; null is unavailable.
-    fn link(&self, record: u64, field: Field) -> Result<u64> {
+    pub(crate) fn link(&self, record: u64, field: Field) -> Result<u64> {
         Some(self.field(record, field)?).filter(|&address| address != 0).ok_or(Error::Unavailable)
     }
 
     pub(crate) fn setting(&self, field: Field) -> Result<u64> {
         let Extent { offset, size } = self.fields[field as usize];
-        let width = self.fields[Field::RootThreads as usize].size;
-        integer(&self.memory, integer(&self.memory, self.root.wrapping_add(offset.into()), width)?, size)
+        integer(&self.memory, self.element(self.root.wrapping_add(offset.into()), 0)?, size)
     }
 
     /// The C string that a field of the root points at; empty for null.
@@ -242,7 +264,7 @@ impl<M: Memory> Runtime<M> {
         self.field(task.below.unwrap_or(task.address), field)
     }
 
-    fn own_field(&self, task: Task, field: Field) -> Result<u64> {
+    pub(crate) fn own_field(&self, task: Task, field: Field) -> Result<u64> {
         task.below.map_or_else(|| self.field(task.address, field), |_| Ok(0))
     }
 
@@ -325,16 +347,11 @@ impl<M: Memory> Runtime<M> {
         self.link(team.0, Field::TeamReturnAddress)
     }
 
-    fn member(&self, team: Team, number: u32) -> Result<u64> {
+    pub(crate) fn member(&self, team: Team, number: u32) -> Result<u64> {
         if number >= self.team_size(team)? {
             return Err(Error::BadInput);
         }
-        let width = self.fields[Field::TeamMembers as usize].size;
-        integer(
-            &self.memory,
-            self.link(team.0, Field::TeamMembers)?.wrapping_add(u64::from(number) * u64::from(width)),
-            width,
-        )
+        self.element(self.link(team.0, Field::TeamMembers)?, number.into())
     }
 
     pub fn thread_in(&self, team: Team, number: u32) -> Result<Thread> {
@@ -353,22 +370,25 @@ impl<M: Memory> Runtime<M> {
         self.field(self.member(team, number)?, Field::MemberPhase)
     }
 
-    /// The tasks that wait in a member's queue.
-    pub fn queued_tasks(&self, team: Team, number: u32) -> Result<u32> {
-        let member = self.member(team, number)?;
-        Ok((self.field(member, Field::MemberQueueTail)?.wrapping_sub(self.field(member, Field::MemberQueueHead)?)
-            as i32)
-            .max(0) as u32)
+    /// The word that an OMPT tool keeps with a thread, a team or a task.
+    pub fn tool_data(&self, subject: Subject) -> Result<u64> {
+        match subject {
+            Subject::Process => Err(Error::BadInput),
+            Subject::Thread(thread) => self.field(thread.0, Field::ThreadToolData),
+            Subject::Team(team) => self.field(team.0, Field::TeamToolData),
+            Subject::Task(task) => self.own_field(task, Field::TaskToolData),
+        }
+    }
+}
+
+impl Task {
+    pub(crate) fn at(address: u64) -> Self {
+        Self { address, below: None }
     }
 
-    /// The word that an OMPT tool keeps with a thread, a team or a task.
-    pub fn tool_data(&self, subject: crate::Subject) -> Result<u64> {
-        match subject {
-            crate::Subject::Process => Err(Error::BadInput),
-            crate::Subject::Thread(thread) => self.field(thread.0, Field::ThreadToolData),
-            crate::Subject::Team(team) => self.field(team.0, Field::TeamToolData),
-            crate::Subject::Task(task) => self.own_field(task, Field::TaskToolData),
-        }
+    /// The address of its record, which is also the wait id of its `taskwait`s.
+    pub fn address(self) -> u64 {
+        self.address
     }
 }
 

@@ -1,20 +1,12 @@
 //! Control variables.
 
-use crate::{Error, Memory, Result, Runtime, Task, Team, Thread};
+use crate::reader::{Memory, Runtime, Subject, Task};
+use crate::{Error, Result};
 use omp_sys::layout::Field;
 use omp_sys::omp::{ProcBind, ScheduleKind};
 use omp_sys::ompd::Scope;
 use omp_sys::ompt::TaskFlags as Flags;
 use std::ffi::CStr;
-
-/// What a control variable is asked of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
-    Process,
-    Thread(Thread),
-    Team(Team),
-    Task(Task),
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Value {

@@ -54,7 +54,10 @@ fn walk(image: &Image) -> Result<Vec<Error>, Error> {
                     .into_iter()
                     .flatten(),
             );
+            errors.extend(runtime.unfulfilled_tasks(team).err());
+            errors.extend(runtime.successors(task).err());
             for number in 0..runtime.team_size(team)?.min(8) {
+                errors.extend(runtime.queue(team, number).err());
                 errors.extend(
                     [runtime.thread_in(team, number).err(), runtime.queued_tasks(team, number).err()]
                         .into_iter()

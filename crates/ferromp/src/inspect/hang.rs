@@ -1,6 +1,6 @@
 //! Finding threads that can never go on, and threads that may not.
 
-use super::model::{Snapshot, Thread};
+use super::model::{Snapshot, TaskState, Thread};
 use super::stack;
 use crate::symbols::Place;
 use ompd::State;
@@ -13,7 +13,9 @@ pub enum Kind {
     LockCycle,
     MissedBarrier,
     AbandonedLock,
-    /// Every thread of the process waits for another.
+    /// Every thread waits, while a detached task waits for its event.
+    UnfulfilledEvent,
+    /// Every thread waits for another.
     AllWaiting,
     /// Threads wait for one that waits for something of which the process has no record: input, a message, a timer.
     BlockedThread,
@@ -33,15 +35,18 @@ impl Hang {
     fn new(kind: Kind, what: &str, threads: &[&Thread]) -> Self {
         let blocked = threads.iter().filter(|thread| !thread.is_at_region_end());
         let places: BTreeSet<_> = blocked.filter_map(|thread| thread.place.clone()).collect();
-        let names: Vec<_> = places.iter().map(Place::to_string).collect();
         Self {
             kind,
-            what: if names.is_empty() { what.into() } else { format!("{what}, at {}", names.join(" and ")) },
+            what: if places.is_empty() { what.into() } else { format!("{what}, at {}", list(&places)) },
             places: places.into_iter().collect(),
             threads: threads.iter().map(|thread| thread.id).collect(),
             steps: threads.iter().map(|thread| format!("id {} {}", thread.id, thread.doing())).collect(),
         }
     }
+}
+
+fn list(places: &BTreeSet<Place>) -> String {
+    places.iter().map(Place::to_string).collect::<Vec<_>>().join(" and ")
 }
 
 /// What the snapshot proves.
@@ -87,7 +92,19 @@ fn all_waiting(snapshot: &Snapshot, what: &str) -> Option<Hang> {
     let threads: Vec<_> = snapshot.all_threads().filter(|thread| thread.state != State::Idle).collect();
     let is_stuck = threads.iter().any(|thread| thread.waits_in_runtime() || thread.waits_for_mutex());
     let waiting: Vec<_> = threads.into_iter().filter(|it| it.team.is_some() || it.needs_waking).collect();
-    is_stuck.then(|| Hang::new(Kind::AllWaiting, what, &waiting))
+    is_stuck.then(|| blame_events(snapshot, Hang::new(Kind::AllWaiting, what, &waiting), what))
+}
+
+/// Where all threads wait, an event that nobody has fulfilled is the thing to look at.
+fn blame_events(snapshot: &Snapshot, mut hang: Hang, what: &str) -> Hang {
+    let detached = snapshot.tasks.iter().filter(|task| task.state == TaskState::WaitsForEvent);
+    let places: BTreeSet<_> = detached.map(|task| task.place.clone()).collect();
+    if !places.is_empty() {
+        hang.kind = Kind::UnfulfilledEvent;
+        hang.what = format!("the event of a detached task from {} is not fulfilled, and {what}", list(&places));
+        hang.places.splice(..0, places);
+    }
+    hang
 }
 
 /// Searches depth first from the end of `path`, and gives the first cycle.

@@ -122,8 +122,9 @@ impl Image {
 
 impl ompd::Memory for &Image {
     fn symbol(&self, name: &CStr) -> Option<u64> {
-        // Of two copies of the runtime, the one that has been used has something in its root.
-        let is_used = |&address: &u64| self.bytes(address).is_some_and(|first| first != [0; 8]);
+        // Of two copies of the runtime, the one that has been used has a thread, to which its root's first pointer leads.
+        let word = |address| self.bytes(address).map(u64::from_ne_bytes);
+        let is_used = |&address: &u64| word(address).and_then(word).is_some_and(|thread| thread != 0);
         let addresses: Vec<_> = self.symbols.addresses_of(name.to_str().ok()?).collect();
         addresses.iter().copied().find(is_used).or(addresses.first().copied())
     }

@@ -11,6 +11,7 @@ mod pthread;
 mod report;
 mod snapshot;
 mod stack;
+mod tasks;
 mod text;
 mod tracer;
 

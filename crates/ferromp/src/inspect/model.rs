@@ -11,6 +11,8 @@ pub struct Snapshot {
     /// The rest, by id.
     pub other_threads: Vec<Thread>,
     pub teams: Vec<Team>,
+    /// Explicit tasks that have not completed, by id.
+    pub tasks: Vec<Task>,
 }
 
 #[derive(Serialize)]
@@ -28,7 +30,7 @@ pub struct Thread {
     pub wait_id: u64,
     /// The thread that holds the lock or mutex for which it waits; for a lock, none if that thread has ended.
     pub holder: Option<u64>,
-    /// The threads that run descendants of the task for which it waits.
+    /// The threads that are in a task for which it waits.
     pub helpers: Vec<u64>,
     /// The thread for which it waits in `pthread_join`.
     pub joins: Option<u64>,
@@ -64,6 +66,28 @@ pub struct Member {
     pub tasks: Vec<Place>,
 }
 
+#[derive(Serialize)]
+pub struct Task {
+    pub id: u64,
+    pub place: Place,
+    pub state: TaskState,
+    /// The thread that is in it, once it has started.
+    pub thread: Option<u64>,
+    /// The tasks that its `depend` clauses still make it follow.
+    pub waits_for: Vec<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    Started,
+    /// It is ready, and needs only a thread.
+    Queued,
+    /// It is detached, and its code has run.
+    WaitsForEvent,
+    WaitsForTasks,
+}
+
 fn state_name<S: serde::Serializer>(state: &State, out: S) -> Result<S::Ok, S::Error> {
     out.serialize_str(state.c_name().to_string_lossy().trim_start_matches("ompt_state_"))
 }
@@ -77,6 +101,10 @@ impl Snapshot {
         [&self.threads, &self.other_threads]
             .into_iter()
             .find_map(|threads| Some(&threads[threads.binary_search_by_key(&id, |thread| thread.id).ok()?]))
+    }
+
+    pub fn task(&self, id: u64) -> Option<&Task> {
+        Some(&self.tasks[self.tasks.binary_search_by_key(&id, |task| task.id).ok()?])
     }
 
     /// The threads that must all move before this one can.

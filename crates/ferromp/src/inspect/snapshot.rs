@@ -2,8 +2,8 @@
 
 use super::image::Image;
 use super::kernel::KernelThread;
-use super::model::{Member, Snapshot, Team, Thread};
-use super::{pthread, stack};
+use super::model::{Member, Snapshot, Task, Team, Thread};
+use super::{pthread, stack, tasks};
 use crate::symbols::{Owner, Place};
 use crate::unwind::Unwinder;
 use ompd::{Error, Runtime, TaskFlags};
@@ -24,6 +24,7 @@ pub struct Reader<'a> {
 struct Records {
     threads: BTreeMap<u64, Thread>,
     teams: BTreeMap<ompd::Team, Team>,
+    tasks: Vec<Task>,
     /// The threads that wait in a call which the runtime knows. Their stacks can add nothing to that.
     placed: BTreeSet<u64>,
 }
@@ -55,6 +56,7 @@ impl<'a> Reader<'a> {
             threads: records.threads.into_values().collect(),
             other_threads: others.into_values().collect(),
             teams: records.teams.into_values().collect(),
+            tasks: records.tasks,
         })
     }
 
@@ -77,7 +79,7 @@ impl<'a> Reader<'a> {
 
     fn records(&self) -> ompd::Result<Records> {
         let (runtime, mut records) = (&self.runtime, Records::default());
-        let (mut awaiting, mut running_below) = (Vec::new(), BTreeMap::<ompd::Task, Vec<u64>>::new());
+        let mut stacks = Vec::new();
         for handle in runtime.threads()? {
             let (id, activity) = (runtime.kernel_id(handle)?, runtime.activity(handle)?);
             let mut thread = Thread { state: activity.state, wait_id: activity.wait_id, ..Thread::new(id) };
@@ -88,12 +90,6 @@ impl<'a> Reader<'a> {
                 thread.phase = runtime.phase(team, runtime.thread_number(task)?)?;
                 thread.place = self.function(task);
                 thread.place_is_task = thread.place.is_some();
-                for ancestor in runtime.ancestors(task)?.into_iter().skip(1) {
-                    running_below.entry(ancestor).or_default().push(id);
-                }
-                if thread.waits_for_tasks() {
-                    awaiting.push((id, task));
-                }
             }
             if activity.return_address != 0 {
                 records.placed.insert(id);
@@ -104,15 +100,20 @@ impl<'a> Reader<'a> {
             if thread.waits_for_lock() {
                 thread.holder = runtime.lock_owner(thread.wait_id).and_then(|owner| runtime.kernel_id(owner)).ok();
             }
-            for task in tasks {
+            for &task in &tasks {
                 self.add_to_team(task, &mut records.teams)?;
             }
             records.threads.insert(id, thread);
+            stacks.push(tasks::Stack { thread: id, tasks });
         }
-        for (id, task) in awaiting {
-            let helpers = running_below.remove(&task).unwrap_or_default();
-            records.threads.entry(id).and_modify(|thread| thread.helpers = helpers);
+        let mut helpers = tasks::helpers(runtime, &stacks);
+        for thread in records.threads.values_mut() {
+            thread.helpers = helpers.remove(&(thread.state as i32, thread.wait_id)).unwrap_or_default();
+            // A task that has begun a taskgroup has that as its innermost.
+            thread.helpers.retain(|&helper| helper != thread.id);
         }
+        let teams: Vec<_> = records.teams.keys().copied().collect();
+        records.tasks = tasks::unfinished(runtime, self.image, &teams, &stacks);
         Ok(records)
     }
 

@@ -1,9 +1,10 @@
 //! A report for the terminal.
 
-use super::model::{Snapshot, Team, Thread};
+use super::model::{Snapshot, TaskState, Team, Thread};
 use super::report::Report;
 use super::stack;
 use crate::symbols::{Owner, printable};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Result, Write};
 
 /// The rest of each stack is in the JSON.
@@ -19,6 +20,7 @@ pub fn render(out: &mut String, report: &Report) -> Result {
     for team in snapshot.teams.iter().filter(|team| team.parent.is_none()) {
         render_team(out, snapshot, team, "")?;
     }
+    render_pending_tasks(out, snapshot)?;
     if !snapshot.other_threads.is_empty() {
         writeln!(out, "Threads that have not used OpenMP")?;
     }
@@ -67,6 +69,32 @@ fn render_team(out: &mut String, snapshot: &Snapshot, team: &Team, indent: &str)
         for inner in led {
             render_team(out, snapshot, inner, &format!("{indent}    "))?;
         }
+    }
+    Ok(())
+}
+
+/// Tasks from one directive that wait for the same kind of thing share a line.
+fn render_pending_tasks(out: &mut String, snapshot: &Snapshot) -> Result {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for task in &snapshot.tasks {
+        let predecessors = task.waits_for.iter().filter_map(|&id| Some(snapshot.task(id)?.place.to_string()));
+        let awaited = match task.state {
+            TaskState::Started => continue,
+            TaskState::Queued => "a thread".into(),
+            TaskState::WaitsForEvent => "omp_fulfill_event".into(),
+            TaskState::WaitsForTasks => {
+                let places: Vec<_> = predecessors.collect::<BTreeSet<_>>().into_iter().collect();
+                format!("tasks from {}, by depend", places.join(" and "))
+            }
+        };
+        *counts.entry((&task.place, awaited)).or_default() += 1;
+    }
+    if !counts.is_empty() {
+        let is_cut = snapshot.tasks.len() >= ompd::MOST_TASKS;
+        writeln!(out, "Pending tasks{}", if is_cut { ", as far as they were read" } else { "" })?;
+    }
+    for ((place, awaited), count) in counts {
+        writeln!(out, "  {count} from {place} {} for {awaited}", if count == 1 { "waits" } else { "wait" })?;
     }
     Ok(())
 }

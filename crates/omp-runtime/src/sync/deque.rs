@@ -21,7 +21,7 @@ pub struct ThiefEnd {
 pub struct Deque<T, const SLOTS: usize, const BATCH: usize> {
     pub tail: CachePadded<AtomicU32>,
     pub thieves: CachePadded<ThiefEnd>,
-    slots: [AtomicPtr<T>; SLOTS],
+    pub slots: [AtomicPtr<T>; SLOTS],
 }
 
 impl<T, const SLOTS: usize, const BATCH: usize> Default for Deque<T, SLOTS, BATCH> {

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// A link that the waiting side owns.
 pub struct Edge<T> {
-    next: Cell<*mut Edge<T>>,
-    waiter: T,
+    pub next: Cell<*mut Edge<T>>,
+    pub waiter: T,
 }
 
 impl<T> Edge<T> {

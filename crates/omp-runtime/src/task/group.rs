@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A group counts only its owner's children, each until its whole subtree has finished.
 #[repr(C)]
-pub(super) struct Group {
+pub(crate) struct Group {
     pub near: Near,
     pub owner: TaskRef,
     /// Keeps what the owner writes, what others write and what all read on different lines.
@@ -29,7 +29,7 @@ pub(super) struct Group {
 
 /// A group that has not ended, as those of all tasks that are alive have not.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct GroupRef(NonNull<Group>);
+pub(crate) struct GroupRef(NonNull<Group>);
 
 impl std::ops::Deref for GroupRef {
     type Target = Group;

@@ -21,9 +21,12 @@ mod spawn;
 mod taskloop;
 
 pub(crate) use bare::{BARE_MARK, Bare};
+pub(crate) use depend::{Node, NodeRef};
+pub(crate) use detach::Unfulfilled;
 pub use detach::fulfill;
 pub use ompt::{Dependence, DependenceKind};
 pub(crate) use queues::{MemberTasks, Queue, TeamTasks};
+pub(crate) use ranked::Ranked;
 pub use record::{Flags, NewTask};
 pub(crate) use record::{Task, TaskRef};
 pub use reductions::{ReductionVariable, Reductions};

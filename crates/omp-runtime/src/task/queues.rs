@@ -1,5 +1,6 @@
 //! Where a team keeps the tasks that are ready, and how its members learn of them.
 
+use super::detach::Unfulfilled;
 use super::ranked::Ranked;
 use super::retreat::Retreat;
 use super::{Flags, Task, TaskRef};
@@ -9,7 +10,6 @@ use crate::sync::hints::{HintWord, Hints};
 use crate::wait::{MemberWaits, TeamWaits, channel};
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;
-use std::sync::atomic::AtomicU32;
 
 /// The most tasks that a thief takes at once.
 pub(super) const LOOT: usize = 32;
@@ -29,8 +29,7 @@ pub(crate) struct TeamTasks {
     /// In place of member 0's, so that a wait can tell at a glance that there is no task.
     hints: CachePadded<TaskHints>,
     pub tool_data: CachePadded<ompt::Data>,
-    /// Detached tasks that have run and wait for their event. Relaxed: a hint.
-    pub(super) unfulfilled: AtomicU32,
+    pub unfulfilled: Unfulfilled,
 }
 
 impl TeamTasks {
@@ -66,7 +65,7 @@ pub(crate) struct MemberTasks {
     is_marked: Cell<bool>,
     pub open_work: Cell<Option<OpenWork>>,
     hints: CachePadded<TaskHints>,
-    pub(super) ranked: CachePadded<Ranked>,
+    pub ranked: CachePadded<Ranked>,
     pub queue: Queue,
 }
 

@@ -48,8 +48,8 @@ impl Waiting {
 
 /// The atomics are relaxed: they are hints, and the mutex orders the rest.
 #[derive(Default)]
-pub(super) struct Ranked {
-    length: AtomicUsize,
+pub(crate) struct Ranked {
+    pub length: AtomicUsize,
     top_priority: AtomicU32,
     waiting: Mutex<Waiting>,
 }
@@ -64,7 +64,7 @@ impl Ranked {
         self.top_priority.load(Relaxed)
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Waiting> {
+    pub(super) fn lock(&self) -> MutexGuard<'_, Waiting> {
         lock(&self.waiting)
     }
 
@@ -76,7 +76,11 @@ impl Ranked {
         self.publish(&waiting, flip);
     }
 
-    pub fn take(&self, choose: impl FnOnce(&mut Waiting) -> Option<TaskRef>, flip: impl FnOnce()) -> Option<TaskRef> {
+    pub(super) fn take(
+        &self,
+        choose: impl FnOnce(&mut Waiting) -> Option<TaskRef>,
+        flip: impl FnOnce(),
+    ) -> Option<TaskRef> {
         let mut waiting = self.lock();
         let task = choose(&mut waiting)?;
         self.publish(&waiting, flip);

@@ -88,7 +88,7 @@ pub(crate) struct Task {
     pub(super) argument: Cell<usize>,
     pub parent: Cell<Option<TaskRef>>,
     /// The innermost taskgroup.
-    pub(super) group: Cell<Option<group::GroupRef>>,
+    pub group: Cell<Option<group::GroupRef>>,
     pub flags: Cell<Flags>,
     /// Greater than that of each ancestor.
     pub depth: Cell<u32>,
@@ -106,7 +106,7 @@ pub(crate) struct Task {
     pub(super) floor: Cell<u32>,
     pub(super) near: Near,
     pub(super) table: Cell<Option<Box<depend::Table>>>,
-    pub(super) node: Cell<Option<depend::NodeRef>>,
+    pub node: Cell<Option<depend::NodeRef>>,
     pub(super) priority: Cell<u32>,
     state: Cell<State>,
     /// How much of the private data is the compiler's own header.

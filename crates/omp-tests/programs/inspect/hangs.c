@@ -77,6 +77,10 @@ static void unfulfilled_event(void) {
     progress = 1;
 #pragma omp task depend(inout : data) /* dependent */
     progress = ++data;
+    for (int i = 0; i < 3; i++) {
+#pragma omp task depend(in : data) /* reader */
+      progress = data;
+    }
 #pragma omp taskwait /* unfulfilled_event */
     progress = 3;
   }
@@ -100,6 +104,8 @@ static void read_in_critical(void) {
 #pragma omp parallel num_threads(2)
 #pragma omp critical
   {
+#pragma omp task /* queued */
+    progress = 2;
     await_input(); /* read_caller */
     progress = 1;
   }
@@ -129,6 +135,52 @@ static void spinning(void) {
   if (omp_get_thread_num() == 1) {
     spin(); /* spin_caller */
     progress = 1;
+  }
+}
+
+/* Sound: the holder of the lock waits for its child, but not for the grandchild that wants the lock. */
+static void grandchild(void) {
+  int started = 0;
+#pragma omp parallel num_threads(3)
+#pragma omp single
+  {
+    omp_set_lock(&locks[0]);
+#pragma omp task
+    {
+#pragma omp task
+      {
+        ADD(started, 1);
+        omp_set_lock(&locks[0]);
+        omp_unset_lock(&locks[0]);
+      }
+      AWAIT(GET(started) == 1);
+      ADD(started, 1);
+      sleep(1000);
+    }
+    AWAIT(GET(started) == 2);
+#pragma omp taskwait
+    omp_unset_lock(&locks[0]);
+  }
+}
+
+/* The holder of the lock waits for a task that wants it. */
+static void task_cycle(int is_group) {
+  int started = 0;
+#pragma omp parallel num_threads(2)
+#pragma omp single
+#pragma omp taskgroup
+  {
+    omp_set_lock(&locks[0]);
+#pragma omp task
+    {
+      ADD(started, 1);
+      omp_set_lock(&locks[0]); /* task_cycle */
+      progress = 1;
+    }
+    AWAIT(GET(started));
+    if (!is_group) {
+#pragma omp taskwait
+    }
   }
 }
 
@@ -168,6 +220,9 @@ int main(int argc, char **argv) {
   if (!strcmp(way, "read_in_critical")) read_in_critical();
   if (!strcmp(way, "timed_mutex")) timed_mutex();
   if (!strcmp(way, "spinning")) spinning();
+  if (!strcmp(way, "grandchild")) grandchild();
+  if (!strcmp(way, "taskwait_cycle")) task_cycle(0);
+  if (!strcmp(way, "taskgroup_cycle")) task_cycle(1);
   if (!strcmp(way, "busy")) busy();
   pause(); /* pause */
   return 0;

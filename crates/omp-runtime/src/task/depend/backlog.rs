@@ -125,7 +125,7 @@ fn await_room(scheduler: &'static Scheduler, backlog: &mut Backlog, site: CallSi
             last_change = (left, rough_nanos());
         } else if patience.has_lasted() && u128::from(rough_nanos_since(last_change.1)) > STALL.as_nanos() {
             // Relaxed: a hint.
-            backlog.note_stall(members, scheduler.team().unfulfilled.load(Relaxed) > 0);
+            backlog.note_stall(members, scheduler.team().unfulfilled.count.load(Relaxed) > 0);
             (target, last_change.1) = (backlog.bound(members), rough_nanos());
         }
         left <= target

@@ -25,8 +25,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 #[derive(Default)]
 #[repr(align(64))]
-pub(super) struct Node {
-    successors: Successors<NodeRef>,
+pub(crate) struct Node {
+    pub successors: Successors<NodeRef>,
     /// Predecessors that have not finished.
     pending: AtomicU32,
     /// Its creator waits to run it, and is told through `is_ready`.
@@ -34,7 +34,7 @@ pub(super) struct Node {
     is_ready: AtomicBool,
     /// Keeps the task from finishing while a tool is told of an edge from it.
     reporting: Guard,
-    task: Cell<Option<TaskRef>>,
+    pub task: Cell<Option<TaskRef>>,
     /// The `mutexinoutset` addresses that it needs for itself.
     exclusive: RefCell<Option<Box<Exclusive>>>,
     serial: Cell<u64>,
@@ -45,7 +45,7 @@ pub(super) struct Node {
 
 /// A node of a table that is alive, as it is while any child of its task is.
 #[derive(Clone, Copy)]
-pub(super) struct NodeRef(NonNull<Node>);
+pub(crate) struct NodeRef(NonNull<Node>);
 
 impl std::ops::Deref for NodeRef {
     type Target = Node;
