@@ -172,15 +172,27 @@ fn intels_affinity_setting_places_threads_as_it_does_there() {
     assert_eq!(placement("clang-22", &["taskset", "-c", "1"], "1", &compact), "0");
 }
 
-/// Since Linux 6.2, a thread that has asked for a mask stays within it when its cpuset grows.
+/// The masks that a program's threads ask for, as strace prints them.
+fn mask_requests(settings: Settings) -> Vec<String> {
+    let mut command = on_ferromp("strace");
+    command.args(["-f", "-qq", "--seccomp-bpf", "-e", "trace=sched_setaffinity"]);
+    command.arg(build("gcc", "constructs/barrier.c", &[])).env("OMP_NUM_THREADS", "2");
+    let trace = command.envs(settings.iter().copied()).succeeds().stderr;
+    trace.lines().filter(|line| line.contains("sched_setaffinity(")).map(String::from).collect()
+}
+
 #[test]
-fn threads_that_are_not_to_be_bound_ask_for_no_mask() {
-    let binary = build("gcc", "constructs/barrier.c", &[]);
-    for settings in [&[][..], &[("KMP_AFFINITY", "disabled"), ("OMP_PROC_BIND", "true")]] {
-        let mut command = on_ferromp("strace");
-        command.args(["-f", "-qq", "--seccomp-bpf", "-e", "trace=sched_setaffinity"]).arg(&binary);
-        assert_eq!(command.env("OMP_NUM_THREADS", "2").envs(settings.iter().copied()).succeeds().stderr, "");
-    }
+fn no_thread_asks_for_a_mask_when_affinity_is_disabled() {
+    assert_eq!(mask_requests(&[("KMP_AFFINITY", "disabled"), ("OMP_PROC_BIND", "true")]), [""; 0]);
+}
+
+/// Since Linux 6.2 a thread stays within the mask that it last asked for, also when its cpuset grows. So a thread that
+/// visits another core must then ask for every processor that there could be, and not just for those that it had.
+#[test]
+fn unbound_threads_can_follow_a_cpuset_that_grows() {
+    let requests = mask_requests(&[]);
+    // The process may end during a first visit.
+    assert!(requests.len() < 2 || requests.iter().any(|request| request.contains(" 1023")), "{requests:#?}");
 }
 
 #[test]

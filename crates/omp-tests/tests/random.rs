@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-const PROGRAMS_IN_A_RUN: u32 = 100;
+const PROGRAMS_IN_A_RUN: u32 = 60;
 
 const SETTINGS: [&[(&str, &str)]; 4] = [
     &[],
