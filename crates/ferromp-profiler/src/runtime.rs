@@ -1,13 +1,16 @@
 //! What OMPT does not tell, read from Ferromp's records by the layout that it exports for debuggers.
 
 use crate::recording::OUTLINED;
+use object::{Object, ObjectSegment, ObjectSymbol};
 use omp_sys::layout::{Field, LAYOUT_SYMBOL, Layout, ROOT_SYMBOL, VERSION};
 use omp_sys::ompt::{Data, Lookup};
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, OsStr, c_void};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU32, Ordering::Relaxed};
 
 // Relaxed, all three: they are set before the first event.
-/// From a task's tool data to its function; 0 if the runtime exports no layout, as inside a Rust program.
+/// From a task's tool data to its function; 0 if there is no layout, as in a stripped Rust program.
 static TO_FUNCTION: AtomicIsize = AtomicIsize::new(0);
 static CORES: AtomicU32 = AtomicU32::new(0);
 static IS_FERROMP: AtomicBool = AtomicBool::new(false);
@@ -16,27 +19,44 @@ pub fn note_name(name: &CStr) {
     IS_FERROMP.store(name.to_bytes().starts_with(b"Ferromp"), Relaxed);
 }
 
-/// A symbol of the library that `lookup` is in, which need not be in the global scope.
-fn symbol(lookup: Lookup, name: &CStr) -> *const c_void {
-    // SAFETY: `dladdr` fills the record, with a C string for its name, if it succeeds.
+/// Where the file that holds `address` is loaded, and its name.
+fn module_at(address: *const c_void) -> Option<(u64, &'static CStr)> {
+    // SAFETY: if `dladdr` succeeds it fills the record. The name is a C string, and neither file in question is unloaded.
     unsafe {
-        let mut library: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(lookup as *const c_void, &mut library) == 0 {
-            return std::ptr::null();
-        }
-        let handle = libc::dlopen(library.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        if handle.is_null() { handle } else { libc::dlsym(handle, name.as_ptr()) }
+        let mut module: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut module) != 0).then(|| (module.dli_fbase as u64, CStr::from_ptr(module.dli_fname)))
     }
 }
 
+/// The addresses of the layout and the root. They are read from the runtime's file, because a Rust program has the
+/// runtime inside it and gives the loader no symbols.
+fn find_symbols(lookup: Lookup) -> Option<[u64; 2]> {
+    let (base, name) = module_at(lookup as *const c_void)?;
+    // SAFETY: only asks.
+    let (program, _) = module_at(unsafe { libc::getauxval(libc::AT_PHDR) } as *const c_void)?;
+    let path = OsStr::from_bytes(if base == program { b"/proc/self/exe" } else { name.to_bytes() });
+    // SAFETY: the process has that file mapped already.
+    let bytes = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
+    let file = object::File::parse(&*bytes).ok()?;
+    let address = |name: &CStr| {
+        let mut symbols = file.dynamic_symbols().chain(file.symbols());
+        let symbol = symbols.find(|symbol| symbol.is_definition() && symbol.name_bytes() == Ok(name.to_bytes()))?;
+        Some(base + symbol.address() - file.segments().next()?.address())
+    };
+    Some([address(LAYOUT_SYMBOL)?, address(ROOT_SYMBOL)?])
+}
+
 pub fn find_layout(lookup: Lookup) {
+    let Some([layout, root]) = find_symbols(lookup) else { return };
     // SAFETY: that symbol is a layout, and any version of one begins with its version.
-    let layout = unsafe { symbol(lookup, LAYOUT_SYMBOL).cast::<Layout>().as_ref() };
-    let Some(layout) = layout.filter(|layout| layout.version == VERSION) else { return };
-    let offset = |field: Field| layout.fields[field as usize].offset as isize;
-    TO_FUNCTION.store(offset(Field::TaskFunction) - offset(Field::TaskToolData), Relaxed);
-    // SAFETY: a runtime with a layout has a root, in which that field is an atomic of 32 bits.
-    let cores = unsafe { &*symbol(lookup, ROOT_SYMBOL).byte_offset(offset(Field::RootProcessors)).cast::<AtomicU32>() };
+    let layout = unsafe { &*(layout as *const Layout) };
+    if layout.version != VERSION {
+        return;
+    }
+    let offset = |field: Field| layout.fields[field as usize].offset;
+    TO_FUNCTION.store(offset(Field::TaskFunction) as isize - offset(Field::TaskToolData) as isize, Relaxed);
+    // SAFETY: that field of the root is an atomic of 32 bits.
+    let cores = unsafe { &*((root + u64::from(offset(Field::RootProcessors))) as *const AtomicU32) };
     CORES.store(cores.load(Relaxed), Relaxed);
 }
 

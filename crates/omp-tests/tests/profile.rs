@@ -163,6 +163,17 @@ fn python_gets_its_own_lines_and_no_blame_for_imports() {
 }
 
 #[test]
+fn a_rust_program_gets_its_own_lines() {
+    let example = ["build", "-q", "-p", "omp-runtime", "--example", "quicksort"];
+    Command::new(env!("CARGO")).args(example).current_dir(workspace()).succeeds();
+    let (outcome, profile) = profile(&workspace().join("target/debug/examples/quicksort"), "");
+    for table in ["regions", "tasks"] {
+        let file = profile["processes"][0][table][0]["place"]["file"].as_str();
+        assert!(file.is_some_and(|file| file.ends_with("quicksort.rs")), "{}", outcome.stderr);
+    }
+}
+
+#[test]
 fn a_chain_of_tasks_has_its_path_and_its_arrows() {
     let (binary, folder) = (build("gcc", "command/corpus/chain.c", &["-O2", "-g"]), tempfile::tempdir().unwrap());
     ferromp("profile")

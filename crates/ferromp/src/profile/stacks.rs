@@ -13,6 +13,8 @@ use std::collections::{BTreeMap, HashMap};
 const INSTALLED_PYTHON: [&str; 5] = ["/site-packages/", "/dist-packages/", "/lib/python", "/lib64/python", "<frozen "];
 /// The leaves of a deeper stack count as their caller.
 const DEEPEST_CALL: usize = 64;
+/// Loading a large program takes up to this many nanoseconds.
+const LONGEST_LOADING: u64 = 100_000_000;
 
 struct Frame {
     place: Place,
@@ -96,8 +98,10 @@ impl Sums<'_> {
 
     fn add_serial(&mut self, stack: &Stack, seconds: f64) {
         let native = self.native_frames(stack);
-        // That is the cost of the measuring.
-        if native.iter().any(|frame| frame.module == "libferromp_profiler.so") {
+        // The cost of the measuring is not the program's, nor is that of starting a team's threads.
+        let is_forking = |it: &symbols::Frame| ["fork", "parallel"].iter().any(|word| it.place.function.contains(word));
+        if native.iter().any(|it| it.module == "libferromp_profiler.so" || it.owner == Owner::Runtime && is_forking(it))
+        {
             return;
         }
         let is_import = |place: &Place| place.file.as_ref().is_some_and(|file| file.starts_with("<frozen importlib"));
@@ -136,8 +140,9 @@ impl Sums<'_> {
     /// The time before the first use of OpenMP. Only in a plain native program is that likely to be the user's code.
     fn add_start(&mut self) {
         let all = self.run.unobserved_nanos();
-        let is_plain = !self.run.has_module(|module| is_python(module) || is_mpi(module));
-        let computing = if is_plain { self.run.recording.header().cpu_before.min(all) } else { 0 };
+        let cpu = self.run.recording.header().cpu_before.min(all);
+        let is_plain = cpu > LONGEST_LOADING && !self.run.has_module(|module| is_python(module) || is_mpi(module));
+        let computing = if is_plain { cpu } else { 0 };
         for (kind, nanos) in [(ActivityKind::Computing, computing), (ActivityKind::Starting, all - computing)] {
             if nanos > 0 {
                 *self.activities.entry((kind, Place::default(), None, None)).or_default() += seconds(nanos);
