@@ -55,8 +55,8 @@ pub fn find_layout(lookup: Lookup) {
     }
     let offset = |field: Field| layout.fields[field as usize].offset;
     TO_FUNCTION.store(offset(Field::TaskFunction) as isize - offset(Field::TaskToolData) as isize, Relaxed);
-    // SAFETY: that field of the root is an atomic of 32 bits.
-    let cores = unsafe { &*((root + u64::from(offset(Field::RootProcessors))) as *const AtomicU32) };
+    // SAFETY: that field of the root points to a static atomic of 32 bits.
+    let cores = unsafe { &*((root + u64::from(offset(Field::RootProcessors))) as *const &AtomicU32) };
     CORES.store(cores.load(Relaxed), Relaxed);
 }
 
