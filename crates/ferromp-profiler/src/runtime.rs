@@ -61,7 +61,8 @@ pub fn find_layout(lookup: Lookup) {
 }
 
 pub fn cores() -> u32 {
-    CORES.load(Relaxed)
+    // That setting makes the runtime believe in a number of processors, and limits nothing.
+    if std::env::var_os("FERROMP_CORES").is_some() { 0 } else { CORES.load(Relaxed) }
 }
 
 /// The address that stands for a task's directive. Compilers merge and move calls, but not the functions that they pass.
