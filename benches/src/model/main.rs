@@ -1,114 +1,84 @@
-//! Runs the runtime's own tree and deque on a modelled machine, and prints the critical paths.
+//! Runs the runtime's own protocols on a modelled machine, beside the peers' algorithms, and prints the critical paths.
 
 #[allow(dead_code, reason = "the model times only the main paths")]
-#[path = "../../../crates/omp-runtime/src/sync/deque.rs"]
-mod deque;
-#[path = "../../../crates/omp-runtime/src/sync/guard.rs"]
-mod guard;
+#[path = "../../../crates/omp-runtime/src/sync"]
+mod sync {
+    pub mod batch;
+    pub mod deque;
+    pub mod guard;
+    pub mod hints;
+    pub mod ranked;
+    pub mod signal;
+    pub mod tree;
+
+    use crate::primitives;
+}
+
+mod baselines;
+mod loops;
 mod machine;
 mod primitives;
-#[allow(dead_code, reason = "the model times only the main paths")]
-#[path = "../../../crates/omp-runtime/src/sync/tree.rs"]
-mod tree;
+mod tasks;
+mod teams;
 
-use crossbeam_utils::CachePadded;
-use machine::{Path, pause, spin_until};
-use primitives::AtomicBool;
-use std::cell::Cell;
-use std::ptr::NonNull;
-use std::sync::atomic::Ordering::Relaxed;
-use tree::{Go, Node, Seat};
+use machine::Path;
+use teams::Operation;
 
-const ROUNDS: u32 = 20;
-const SIZES: [u32; 8] = [2, 4, 8, 16, 32, 64, 128, 256];
+const SIZES: [u32; 4] = [4, 16, 64, 256];
 
-#[derive(Clone, Copy, Debug)]
-enum Operation {
-    Barrier,
-    /// A fork and its join.
-    Fork,
-    /// Partial results go up the tree, as in `Thread::gather`, and a barrier follows.
-    Reduction,
-}
+type Cost = fn(u32) -> Path;
 
-/// One operation, as the mean of a run of them.
-fn cost<const FAN: u32>(operation: Operation, size: u32) -> Path {
-    let nodes: Vec<_> = (0..size).map(|_| Node::default()).collect();
-    let offers: Vec<_> = (0..size).map(|_| CachePadded::<AtomicBool>::default()).collect();
-    let offer = |number: u32| &offers[number as usize];
-    let all = machine::run(size, async |number| {
-        let seat = Seat::<_, FAN> { number, size, nodes: |keeper| &nodes[keeper as usize] };
-        for round in 1..=ROUNDS {
-            if let Operation::Fork = operation {
-                let go = Go::new(round.into(), size, 2);
-                spin_until(|| number == 0 || seat.start_node().go() == go).await;
-                seat.fork(go, &[1, 2]);
-                pause().await;
-                if number == 0 {
-                    spin_until(seat.have_joined(round)).await
-                } else {
-                    _ = seat.join(round)
-                }
-                continue;
-            }
-            if let Operation::Reduction = operation {
-                for child in seat.children() {
-                    spin_until(|| offer(child).load(Relaxed)).await;
-                    offer(child).store(false, Relaxed);
-                }
-                offer(number).store(number > 0, Relaxed);
-                spin_until(|| !offer(number).load(Relaxed)).await;
-            }
-            let arrival = seat.arrive(round);
-            spin_until(|| seat.is_open(arrival, false)).await;
-            seat.leave(arrival);
-            pause().await;
-        }
-    });
-    let mean = |total: u64| total.div_ceil(ROUNDS.into());
-    Path { nanos: mean(all.nanos), near: mean(all.near), far: mean(all.far) }
-}
-
-/// The time until each member has one of the tasks that member 0 made, when thieves pick their victims at random.
-fn spreading(size: u32) -> Path {
-    let deques: Vec<_> = (0..size).map(|_| deque::Deque::<u8, 512, 32>::default()).collect();
-    let are_made = Cell::new(false);
-    machine::run(size, async |number| {
-        let (own, mut random) = (&deques[number as usize], fastrand::Rng::with_seed(number.into()));
-        if !are_made.replace(true) {
-            (0..size).for_each(|_| assert!(own.push(NonNull::dangling())));
-        }
-        while own.pop(None).is_none() {
-            pause().await;
-            let victim = &deques[random.usize(..deques.len())];
-            if victim.len() > 0 {
-                victim.steal(false, |task| own.push(task));
-            }
-        }
-    })
-}
+/// Each operation, with its cost here and under the algorithm that it is compared with.
+const ROWS: [(&str, Cost, &str, Cost); 8] = [
+    ("Barrier", |size| teams::cost::<4>(Operation::Barrier, size), "one counter (libgomp)", baselines::barrier),
+    ("Fork and join", |size| teams::cost::<4>(Operation::Fork, size), "two barriers (libgomp)", baselines::fork),
+    ("Reduction", |size| teams::cost::<4>(Operation::Reduction, size), "atomic updates (gcc)", baselines::reduction),
+    ("Start of a team", teams::start, "one creator (libgomp, libomp)", baselines::start),
+    ("Waking for a task", tasks::waking, "one sleeper, one queue (libgomp)", baselines::waking),
+    ("Stealing", tasks::stealing, "one task from a random victim (libomp)", baselines::stealing),
+    ("Priority tasks", tasks::priorities, "one locked queue (libgomp, libomp)", baselines::priorities),
+    ("End of a dynamic loop", loops::end, "a last add to one counter (libgomp)", baselines::loop_end),
+];
 
 fn print_row(name: &str, cost: impl Fn(u32) -> Path) {
-    let cells = SIZES.map(cost).map(|Path { nanos, near, far }| format!("{:>14}", format!("{nanos} ({near}+{far})")));
-    println!("{name:18}{}", cells.concat());
+    let cells = SIZES.map(cost).map(|Path { nanos, near, far }| format!("{:>20}", format!("{nanos} ({near}+{far})")));
+    println!("{name:42}{}", cells.concat());
 }
 
 fn main() {
     println!("Modelled nanoseconds (near + far transfers on the critical path), by team size");
-    println!("{:18}{}", "", SIZES.map(|size| format!("{size:14}")).concat());
-    for operation in [Operation::Barrier, Operation::Fork, Operation::Reduction] {
-        print_row(&format!("{operation:?}, fan 2"), |size| cost::<2>(operation, size));
-        print_row(&format!("{operation:?}, fan 4"), |size| cost::<4>(operation, size));
-        print_row(&format!("{operation:?}, fan 8"), |size| cost::<8>(operation, size));
+    println!("{:42}{}", "", SIZES.map(|size| format!("{size:20}")).concat());
+    for (name, ours, baseline, theirs) in ROWS {
+        print_row(name, ours);
+        print_row(&format!("  {baseline}"), theirs);
     }
-    print_row("Stealing", spreading);
+    for operation in [Operation::Barrier, Operation::Fork, Operation::Reduction] {
+        print_row(&format!("{operation:?} in groups of 2"), |size| teams::cost::<2>(operation, size));
+        print_row(&format!("{operation:?} in groups of 8"), |size| teams::cost::<8>(operation, size));
+    }
 }
 
 #[test]
-fn critical_paths_grow_with_the_logarithm_of_the_team_size() {
+fn a_team_starts_and_wakes_for_a_task_in_logarithmic_time() {
+    for cost in [teams::start, tasks::waking] {
+        let [small, large] = [16, 256].map(|size| cost(size).nanos);
+        assert!(large <= 4 * small, "{small}, {large}");
+    }
+}
+
+#[test]
+fn stealing_and_the_end_of_a_loop_grow_more_slowly_than_the_team() {
+    for cost in [tasks::stealing, tasks::priorities, loops::end] {
+        let [small, large] = [16, 256].map(|size| cost(size).nanos);
+        assert!(large <= 10 * small, "{small}, {large}");
+    }
+}
+
+#[test]
+fn the_trees_paths_grow_with_the_logarithm_of_the_team_size() {
     for operation in [Operation::Barrier, Operation::Fork, Operation::Reduction] {
         // Each of these teams spans clusters, and has one level more than the last.
-        let [small, medium, large] = [16, 64, 256].map(|size| cost::<4>(operation, size).nanos);
+        let [small, medium, large] = [16, 64, 256].map(|size| teams::cost::<4>(operation, size).nanos);
         assert!(2 * (large - medium) <= 3 * (medium - small), "{operation:?}: {small}, {medium}, {large}");
     }
 }

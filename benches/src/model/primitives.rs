@@ -1,8 +1,10 @@
 //! Atomics of the usual sizes that report each access to the modelled machine.
 
-use crate::machine::touch;
-use std::cell::Cell;
+use crate::machine::{self, touch, wake};
+use std::cell::{Cell, RefCell, RefMut};
+use std::ops::{BitAnd, BitOr, BitXor};
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 #[derive(Default)]
 #[repr(transparent)]
@@ -28,23 +30,89 @@ impl<T: Copy + PartialEq> Atomic<T> {
     }
 
     pub fn compare_exchange(&self, expected: T, value: T, order: Ordering, _: Ordering) -> Result<T, T> {
-        let old = self.0.get();
-        self.store(if old == expected { value } else { old }, order);
+        let old = self.change(order, |old| if old == expected { value } else { old });
         if old == expected { Ok(old) } else { Err(old) }
+    }
+
+    pub fn swap(&self, value: T, order: Ordering) -> T {
+        self.change(order, |_| value)
+    }
+
+    fn change(&self, _: Ordering, change: impl FnOnce(T) -> T) -> T {
+        touch(self.0.as_ptr().addr(), true);
+        self.0.replace(change(self.0.get()))
+    }
+}
+
+impl<T: Copy + PartialEq + BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T>> Atomic<T> {
+    pub fn fetch_and(&self, bits: T, order: Ordering) -> T {
+        self.change(order, |old| old & bits)
+    }
+
+    pub fn fetch_or(&self, bits: T, order: Ordering) -> T {
+        self.change(order, |old| old | bits)
+    }
+
+    pub fn fetch_xor(&self, bits: T, order: Ordering) -> T {
+        self.change(order, |old| old ^ bits)
     }
 }
 
 impl AtomicU8 {
     pub fn fetch_add(&self, amount: u8, order: Ordering) -> u8 {
-        let old = self.0.get();
-        self.store(old.wrapping_add(amount), order);
-        old
+        self.change(order, |old| old.wrapping_add(amount))
     }
 }
+
+impl AtomicU32 {
+    pub fn fetch_add(&self, amount: u32, order: Ordering) -> u32 {
+        self.change(order, |old| old.wrapping_add(amount))
+    }
+}
+
+/// Its waiters spin, and take it with one write.
+pub struct Mutex<T>(RefCell<T>);
+pub type MutexGuard<'a, T> = RefMut<'a, T>;
+
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    loop {
+        touch(std::ptr::from_ref(mutex).addr(), true);
+        if let Ok(guard) = mutex.0.try_borrow_mut() {
+            return guard;
+        }
+        while mutex.0.try_borrow().is_err() {
+            relax(0);
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a modelled sleep ends only when it is woken")]
+pub enum Awakening {
+    Notified,
+    TimedOut,
+    Early,
+}
+
+pub fn futex_wait(_word: &AtomicU32, _expected: u32, _channels: u32, _limit: Option<Duration>) -> Awakening {
+    machine::sleep();
+    Awakening::Notified
+}
+
+pub fn futex_wake(_word: &AtomicU32, _channels: u32, most: i32) -> bool {
+    wake(most as usize) > 0
+}
+
+pub fn light_fence() {}
 
 /// Every modelled write is complete before the next access.
 pub fn fence(_: Ordering) {}
 
 pub fn relax(_attempt: u32) {
-    unreachable!("no core pauses while it holds a guard");
+    machine::spend(20);
 }

@@ -4,8 +4,9 @@ use crate::config::Icvs;
 use crate::config::process::VARIABLES;
 use crate::events::{HAS_TOOL, ToolTask, Wait};
 use crate::sync::deque::ThiefEnd;
+use crate::sync::ranked::Ranked;
 use crate::sync::successors::Edge;
-use crate::task::{Bare, Flags, MemberTasks, Node, NodeRef, Queue, Ranked, Scheduler, Task, TeamTasks, Unfulfilled};
+use crate::task::{Bare, Flags, MemberTasks, Node, NodeRef, Queue, Scheduler, Task, TaskRef, TeamTasks, Unfulfilled};
 use crate::team::{Lead, Member, Participant, Region, Team};
 use crate::thread::{LIVE_THREADS, NEWEST_THREAD, Thread};
 use crate::wait::{MemberWaits, Roster, TeamWaits, Waiter};
@@ -14,6 +15,7 @@ use omp_sys::layout::{Extent, Field, Layout, TASK_HAS_NODE, VERSION};
 use ompt::Frame;
 
 type Members = Roster<MemberWaits>;
+type RankedTasks = Ranked<TaskRef>;
 type NodeEdge = Edge<NodeRef>;
 
 const _: () = assert!(Flags::HAS_NODE.bits() == TASK_HAS_NODE);
@@ -105,7 +107,7 @@ layout! {
     MemberQueueHead = Member.tasks => MemberTasks.queue => Queue.thieves => ThiefEnd.head;
     MemberQueueTail = Member.tasks => MemberTasks.queue => Queue.tail as u32;
     MemberQueueSlots = Member.tasks => MemberTasks.queue => Queue.slots;
-    MemberRankedCount = Member.tasks => MemberTasks.ranked => Ranked.length;
+    MemberRankedCount = Member.tasks => MemberTasks.ranked => RankedTasks.length;
     NodeTask = Node.task;
     NodeFirstEdge = Node.successors;
     EdgeNode = NodeEdge.waiter;

@@ -5,7 +5,7 @@
 //! `nowait` loops ahead.
 
 use super::{MemberLoops, Mode};
-use crate::sync::hints::HintWord;
+use crate::sync::hints::{GROUP, HintWord};
 use crate::wait::stand_back;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -50,6 +50,11 @@ impl MemberLoops {
         let (cursor, counter) = (&self.cursor, &self.team.tickets.counter);
         let (base, chunks) = (cursor.base.get(), cursor.chunks.get());
         let mut failures = 0;
+        // In a large team the counter has always moved, and a failed claim would take its line from everyone.
+        if self.size.get() > GROUP {
+            // Relaxed: tickets carry no data.
+            cursor.next.set(counter.load(Relaxed).wrapping_sub(base));
+        }
         while let Some(left @ 1..) = chunks.checked_sub(cursor.next.get()) {
             let (start, count) = (cursor.next.get(), wanted(left).min(left));
             if count == 0 {

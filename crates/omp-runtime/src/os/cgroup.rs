@@ -20,11 +20,16 @@ pub fn cpu_quota(root: &Path) -> Option<u32> {
     let mounts = MountInfos::from_file(root.join("proc/self/mountinfo")).ok()?.0;
     let quota_under = |mount: &MountInfo| {
         // A container's mount starts at its own group, or shows a group that it cannot name.
-        let below = Path::new(&group.pathname).strip_prefix(&mount.root).unwrap_or(Path::new(""));
-        let top = root.join(mount.mount_point.strip_prefix("/").ok()?);
+        let below = Path::new(&group.pathname).strip_prefix(unescaped(&mount.root)).unwrap_or(Path::new(""));
+        let top = root.join(unescaped(mount.mount_point.to_str()?).trim_start_matches('/'));
         below.ancestors().filter_map(|group| read_quota(&top.join(group))).min()
     };
     mounts.iter().filter(has_controller).filter_map(quota_under).min()
+}
+
+/// The kernel writes four characters of a mount's paths in octal.
+fn unescaped(path: &str) -> String {
+    path.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
 }
 
 fn quota_of_version_1(folder: &Path) -> Option<u32> {

@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -16,6 +16,8 @@ pub struct Facts {
     pub thread_local_bytes: usize,
     /// Some other file offers an OMPT tool, or needs one.
     pub has_tool: bool,
+    /// The C library makes threads. If not, a launcher may be counting them in order to pin each.
+    pub has_plain_threads: bool,
     /// glibc 2.32 and later have this flag.
     single_threaded: Option<&'static AtomicBool>,
     /// The addresses of that file's segments.
@@ -77,10 +79,14 @@ unsafe extern "C" fn visit(file: *mut libc::dl_phdr_info, _size: usize, facts: *
         let start = file.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
         start..start + header.p_memsz as usize
     });
-    if segments.clone().any(|segment| segment.contains(&(visit as *const () as usize))) {
+    let holds = |function: *const ()| segments.clone().any(|segment| segment.contains(&(function as usize)));
+    // SAFETY: the name is a C string.
+    let path = OsStr::from_bytes(unsafe { CStr::from_ptr(file.dlpi_name) }.to_bytes());
+    if holds(libc::pthread_create as *const ()) {
+        facts.has_plain_threads = ["libc.so.6", "libpthread.so.0"].iter().any(|name| Path::new(path).ends_with(name));
+    }
+    if holds(visit as *const ()) {
         facts.own_segments = segments.collect();
-        // SAFETY: the name is a C string.
-        let path = OsStr::from_bytes(unsafe { CStr::from_ptr(file.dlpi_name) }.to_bytes());
         // The program may change its folder before a debugger asks.
         facts.own_path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     }

@@ -70,13 +70,22 @@ impl<T, const SLOTS: usize, const BATCH: usize> Deque<T, SLOTS, BATCH> {
     /// Owner only. False when full.
     #[inline]
     pub fn push(&self, item: NonNull<T>) -> bool {
-        if self.len() >= (SLOTS - BATCH) as i32 {
+        self.push_all(&[item])
+    }
+
+    /// Owner only. False, with none pushed, if they do not all fit.
+    #[inline]
+    pub fn push_all(&self, items: &[NonNull<T>]) -> bool {
+        if self.len() + items.len() as i32 > (SLOTS - BATCH) as i32 {
             return false;
         }
-        let tail = self.position();
-        self.slots[tail as usize % SLOTS].store(item.as_ptr(), Relaxed);
-        // Release: a thief that sees the new tail sees the slot and the item.
-        self.tail.store(tail.wrapping_add(1), Release);
+        let mut tail = self.position();
+        for item in items {
+            self.slots[tail as usize % SLOTS].store(item.as_ptr(), Relaxed);
+            tail = tail.wrapping_add(1);
+        }
+        // Release: a thief that sees the new tail sees the slots and the items.
+        self.tail.store(tail, Release);
         true
     }
 

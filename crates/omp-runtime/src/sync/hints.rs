@@ -7,8 +7,8 @@
 //! Member 0 keeps one root for each level: members 0 to 7 end in the first, 8 to 63 in the second, and so on. So a small
 //! team flips one bit, and the marks stay valid when a team changes size.
 
-use super::primitives::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use super::primitives::{AtomicBool, AtomicU64, fence};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 
 const DIGIT_BITS: u32 = 3;
 pub const GROUP: u32 = 1 << DIGIT_BITS;
@@ -44,7 +44,7 @@ fn top_level(number: u32) -> u32 {
 }
 
 impl<'a, Words: Fn(u32) -> &'a HintWord> Hints<Words> {
-    /// Marks this member, or takes its mark away. The caller knows which, and no two threads do it at once.
+    /// Marks this member, or takes its mark away. The caller knows which.
     #[inline]
     pub fn flip(&self) {
         for level in 0..=top_level(self.number) {
@@ -81,5 +81,55 @@ impl<'a, Words: Fn(u32) -> &'a HintWord> Hints<Words> {
             }
         }
         None
+    }
+}
+
+/// How long an idle member of a large team leaves a marked mate to others.
+///
+/// Of each subtree only one member goes at once. It brings back half of the tasks, and the others then find those
+/// nearby. So tasks spread outwards, and fewer members wait for any one queue's lines.
+#[inline]
+pub fn head_start_nanos(number: u32, victim: u32) -> u64 {
+    const HOP_NANOS: u64 = 500;
+    let apart = number ^ victim;
+    if apart < GROUP { 0 } else { HOP_NANOS * u64::from(apart.ilog2() - apart.trailing_zeros()) }
+}
+
+/// Whether a member is marked, for offers that its mates may use up.
+///
+/// In a team of one group only the member itself takes its mark away, and an offer costs it one load. In a larger team
+/// stale marks would make a search linear, so whoever finds the offer gone may do it, and each offer costs a fence.
+#[derive(Default)]
+pub struct Mark(AtomicBool);
+
+impl Mark {
+    /// For the member, which has just offered something. `flip` is its [`Hints::flip`].
+    #[inline(always)]
+    pub fn set(&self, size: u32, flip: impl Fn()) {
+        if size > GROUP {
+            // SeqCst: either this sees that the mark has been taken away, or whoever took it sees the offer.
+            fence(SeqCst);
+        }
+        // Relaxed, both: the flip publishes it.
+        if !self.0.load(Relaxed) && !self.0.swap(true, Relaxed) {
+            flip();
+        }
+    }
+
+    /// Takes the mark away if nothing is on offer. True if something came meanwhile, which a searcher may have missed.
+    #[inline]
+    pub fn withdraw(&self, is_empty: impl Fn() -> bool, flip: impl Fn()) -> bool {
+        // Relaxed, both: the fence orders them.
+        if !(self.0.load(Relaxed) && is_empty() && self.0.swap(false, Relaxed)) {
+            return false;
+        }
+        flip();
+        // SeqCst: see `set`.
+        fence(SeqCst);
+        let is_refilled = !is_empty();
+        if is_refilled {
+            self.set(0, flip);
+        }
+        is_refilled
     }
 }

@@ -10,6 +10,7 @@ pub mod deque;
 pub mod guard;
 pub mod hints;
 pub mod lock_word;
+pub mod ranked;
 pub mod remainder;
 pub mod signal;
 pub mod successors;
@@ -17,7 +18,9 @@ pub mod tree;
 
 mod primitives {
     pub use crate::os::futex::{Awakening, wait as futex_wait, wake as futex_wake};
+    pub use crate::os::lock;
     pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence};
+    pub use std::sync::{Mutex, MutexGuard};
 
     /// The cheap half of an asymmetric fence. Each user says what the other half is.
     #[inline(always)]

@@ -5,6 +5,7 @@
 //! is kept by its second member, so the nodes stay where they are when the team changes size.
 
 use super::primitives::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
+use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// The most words that a fork hands to each member.
@@ -272,4 +273,14 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
         // Acquire: pairs with `join`.
         move || root.joined.load(Acquire) == all
     }
+}
+
+/// How one thread gets threads for `numbers` in logarithmic time. It starts the member that each item names, which in
+/// turn starts those of the item's range.
+pub fn halves(mut numbers: Range<u32>) -> impl Iterator<Item = (u32, Range<u32>)> {
+    std::iter::from_fn(move || {
+        let (middle, end) = (numbers.start.midpoint(numbers.end), numbers.end);
+        numbers.end = middle;
+        (middle < end).then_some((middle, middle + 1..end))
+    })
 }

@@ -94,7 +94,7 @@ pub unsafe fn fulfill(event: usize) {
     }
     // A member completes it, because that can make other tasks ready.
     let member = task.running_member();
-    member.push_ranked(task);
+    member.push_ranked(&[task]);
     member.team().call_for_help();
     if let Some(scheduler) = Scheduler::of_this_thread().filter(|it| std::ptr::eq(it.team(), member.team())) {
         scheduler.drain_if_alone();

@@ -1,15 +1,16 @@
 //! Where a team keeps the tasks that are ready, and how its members learn of them.
 
 use super::detach::Unfulfilled;
-use super::ranked::Ranked;
 use super::retreat::Retreat;
 use super::{Flags, Task, TaskRef};
 use crate::events::OpenWork;
 use crate::sync::deque::Deque;
-use crate::sync::hints::{HintWord, Hints};
+use crate::sync::hints::{GROUP, HintWord, Hints, Mark};
+use crate::sync::ranked::{Ranked, Waiting};
 use crate::wait::{MemberWaits, TeamWaits, channel};
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;
+use std::ptr::NonNull;
 
 /// The most tasks that a thief takes at once.
 pub(super) const LOOT: usize = 32;
@@ -61,11 +62,11 @@ pub(crate) struct MemberTasks {
     pub waits: MemberWaits,
     pub implicit: Task,
     pub(super) retreat: Retreat,
-    /// The team's hints say that `queue` may have tasks. Only its owner changes that, so a push rarely has to.
-    is_marked: Cell<bool>,
     pub open_work: Cell<Option<OpenWork>>,
+    /// Whether the team's hints say that `queue` may have tasks.
+    mark: CachePadded<Mark>,
     hints: CachePadded<TaskHints>,
-    pub ranked: CachePadded<Ranked>,
+    pub ranked: CachePadded<Ranked<TaskRef>>,
     pub queue: Queue,
 }
 
@@ -76,7 +77,7 @@ impl MemberTasks {
             waits: MemberWaits::new(&team.waits, number),
             implicit: Task::default(),
             retreat: Default::default(),
-            is_marked: Cell::new(false),
+            mark: Default::default(),
             open_work: Cell::new(None),
             hints: Default::default(),
             ranked: Default::default(),
@@ -135,38 +136,52 @@ impl MemberTasks {
     pub(super) fn offer(&self, task: TaskRef, current: TaskRef) {
         if task.has(Flags::HAS_PRIORITY) || !self.queue.push(task.0) {
             current.add_flags(Flags::HAS_RANKED);
-            self.push_ranked(task);
-        } else if !self.is_marked.get() {
-            self.flip_mark();
+            self.push_ranked(&[task]);
+        } else {
+            self.mark.set(self.size(), || self.flip_mark());
         }
+        self.team().call_for_help();
+    }
+
+    /// Offers what a thief has taken from a mate's queue and will not run next. They become visible all at once.
+    pub(super) fn offer_loot(&self, tasks: &[NonNull<Task>], current: TaskRef) {
+        if tasks.is_empty() || !self.queue.push_all(tasks) {
+            return tasks.iter().for_each(|&task| self.offer(TaskRef(task), current));
+        }
+        self.mark.set(self.size(), || self.flip_mark());
         self.team().call_for_help();
     }
 
     #[inline(never)]
     fn flip_mark(&self) {
-        self.is_marked.update(|is_marked| !is_marked);
         self.hints(|hints| &hints.queued).flip();
     }
 
     /// Spares team mates a look at this queue, if it is empty. For the member's own thread.
     #[inline]
     pub fn withdraw_mark(&self) {
-        if self.is_marked.get() && self.queue.is_surely_empty() {
-            self.flip_mark();
+        if self.mark.withdraw(|| self.queue.is_surely_empty(), || self.flip_mark()) {
+            self.team().call_for_help();
+        }
+    }
+
+    /// The same for a mate's queue, where [`Mark`] allows that.
+    #[inline]
+    pub(super) fn withdraw_mark_of(&self, mate: &Self) {
+        if self.size() > GROUP {
+            mate.withdraw_mark();
         }
     }
 
     /// For any thread.
     #[cold]
-    pub(super) fn push_ranked(&self, task: TaskRef) {
-        self.ranked.push(task, || self.hints(|hints| &hints.ranked).flip());
+    pub(super) fn push_ranked(&self, tasks: &[TaskRef]) {
+        let priority = |task: TaskRef| if task.has(Flags::HAS_PRIORITY) { task.priority.get() } else { 0 };
+        self.change_ranked(|waiting| tasks.iter().for_each(|&task| waiting.push(priority(task), task)));
     }
 
     /// For any thread.
-    pub(super) fn take_ranked(
-        &self,
-        choose: impl FnOnce(&mut super::ranked::Waiting) -> Option<TaskRef>,
-    ) -> Option<TaskRef> {
-        self.ranked.take(choose, || self.hints(|hints| &hints.ranked).flip())
+    pub(super) fn change_ranked<T>(&self, change: impl FnOnce(&mut Waiting<TaskRef>) -> T) -> T {
+        self.ranked.change(change, || self.hints(|hints| &hints.ranked).flip())
     }
 }

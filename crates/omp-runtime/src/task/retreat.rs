@@ -39,6 +39,8 @@ pub(super) struct Retreat {
     since: Cell<Option<u64>>,
     /// How long it stayed away after its last poor haul.
     last_nanos: Cell<u64>,
+    /// Since when it has left a marked mate to nearer thieves, and their head start.
+    held_back: Cell<Option<(u64, u64)>>,
 }
 
 impl Retreat {
@@ -64,12 +66,27 @@ impl Retreat {
         self.since.set(Some(now));
     }
 
+    /// Whether others still have a head start of `nanos`. If so, it stays away for a moment.
+    pub fn gives_head_start(&self, now: u64, nanos: u64) -> bool {
+        // A mate that has been marked since, and is nearer, starts the wait anew.
+        let is_same =
+            |&(since, before): &(u64, u64)| before <= nanos && now.wrapping_sub(since) < LONGEST_RETREAT_NANOS;
+        let (since, before) = self.held_back.get().filter(is_same).unwrap_or((now, nanos));
+        self.held_back.set(Some((since, before)));
+        let waited = now.wrapping_sub(since);
+        if waited < nanos {
+            self.begin(now, 0);
+        }
+        waited < nanos
+    }
+
     /// Each attempt costs the victim a cache miss, so one that got nothing is not repeated at once.
     pub fn note_refusal(&self, now: u64) {
         self.begin(now, 0);
     }
 
     pub fn note_haul(&self, haul: &Haul, started_at: u64, now: u64) {
+        self.held_back.set(None);
         // What this thread lost to fetching the tasks, their producer loses to getting the records back.
         let spent = now.wrapping_sub(started_at).min(haul.foreign * SLOWEST_HANDOVER_NANOS);
         if haul.useful_nanos < haul.worthwhile_nanos || !haul.has_own && 2 * haul.useful_nanos < spent {

@@ -8,7 +8,7 @@ use super::retreat::Haul;
 use super::{Flags, MemberTasks, Scheduler, TaskRef};
 use crate::events::{self, CallSite, Wait};
 use crate::os::clock::{rough_nanos, rough_nanos_since};
-use crate::sync::hints::GROUP;
+use crate::sync::hints::{GROUP, head_start_nanos};
 use crate::sync::signal::Channels;
 use crate::wait::{Patience, channel, is_crowded};
 use ompt::{State, TaskStatus};
@@ -79,7 +79,7 @@ impl Scheduler {
             if limit.is_none() || patience.has_lasted() {
                 member.withdraw_mark();
             }
-            let effort = match (patience.is_drowsy(), patience.is_last_look() && member.size() > GROUP) {
+            let effort = match (patience.is_drowsy(), patience.is_last_look()) {
                 (false, _) => Effort::Glance,
                 (true, false) => Effort::Marked,
                 (true, true) => Effort::Everywhere,
@@ -137,7 +137,7 @@ impl Scheduler {
     fn urgent_task(&self, limit: Option<TaskRef>) -> Option<TaskRef> {
         let (member, may_run) = (self.member(), |task| self.may_run(task, limit));
         if let Some(limit) = limit {
-            let task = member.take_ranked(|waiting| waiting.among_newest(may_run));
+            let task = member.change_ranked(|waiting| waiting.among_newest(may_run));
             if task.is_none() {
                 limit.remove_flags(Flags::HAS_RANKED);
             }
@@ -145,16 +145,36 @@ impl Scheduler {
         }
         let (mut best, mut compared) = (member, 0);
         member.find_ranked(|mate| {
+            if member.size() > GROUP && self.leaves_to_others(Some(mate)) {
+                return Some(());
+            }
             if mate.ranked.top_priority() > best.ranked.top_priority() {
                 best = mate;
             }
             compared += 1;
             (compared == COMPARED_LISTS).then_some(())
         });
-        if best.ranked.top_priority() == 0 {
-            return None;
+        if best.ranked.top_priority() == 0 { None } else { self.take_ranked(best, None) }
+    }
+
+    /// Takes a task from a member's ranked list. An idle thief whose own list is empty takes half.
+    fn take_ranked(&self, from: &MemberTasks, limit: Option<TaskRef>) -> Option<TaskRef> {
+        let member = self.member();
+        let most = if limit.is_some() || std::ptr::eq(from, member) || member.ranked.len() > 0 { 1 } else { LOOT };
+        let may_run = |task| self.may_run(task, limit);
+        let loot: SmallVec<[_; LOOT]> = from.change_ranked(|waiting| waiting.half(most, may_run).collect());
+        let (&first, rest) = loot.split_first()?;
+        if !rest.is_empty() {
+            member.push_ranked(rest);
+            self.team().call_for_help();
         }
-        best.take_ranked(|waiting| waiting.oldest(may_run))
+        Some(first)
+    }
+
+    fn leaves_to_others(&self, nearest: Option<&MemberTasks>) -> bool {
+        let member = self.member();
+        let nanos = nearest.map_or(0, |victim| head_start_nanos(member.waits.number, victim.waits.number));
+        nanos > 0 && member.retreat.gives_head_start(rough_nanos(), nanos)
     }
 
     #[inline]
@@ -169,11 +189,15 @@ impl Scheduler {
     #[inline(never)]
     fn foreign_task(&self, limit: Option<TaskRef>, effort: Effort) -> Option<TaskRef> {
         let (member, team) = (self.member(), self.team());
-        let (mut loot, was_refused) = (SmallVec::<[TaskRef; LOOT]>::new(), Cell::new(false));
+        let (mut loot, was_refused) = (SmallVec::<[_; LOOT]>::new(), Cell::new(false));
         let appetite = if limit.is_some() { LOOT } else { member.retreat.appetite() };
+        let is_polite = effort == Effort::Glance && limit.is_none() && member.size() > GROUP;
+        if is_polite && self.leaves_to_others(member.find_ranked(Some).or_else(|| member.find_queued(Some))) {
+            return None;
+        }
         let from_list = |mate: &MemberTasks| {
             was_refused.set(true);
-            mate.take_ranked(|waiting| waiting.oldest(|task| self.may_run(task, limit)))
+            self.take_ranked(mate, limit)
         };
         let mut visits = 0;
         let mut from_queue = |mate: &MemberTasks| {
@@ -182,10 +206,11 @@ impl Scheduler {
                 visits += 1;
                 mate.queue.steal(effort > Effort::Glance, |task| {
                     let is_taken = loot.len() < appetite && self.may_run(TaskRef(task).prefetched(), limit);
-                    loot.extend(is_taken.then_some(TaskRef(task)));
+                    loot.extend(is_taken.then_some(task));
                     is_taken
                 });
             }
+            member.withdraw_mark_of(mate);
             (!loot.is_empty() || effort == Effort::Glance && visits == VICTIMS).then_some(())
         };
 
@@ -203,14 +228,16 @@ impl Scheduler {
         } else {
             member.find_queued(from_queue);
         }
-        let Some((&first, rest)) = loot.split_first() else {
+        // The oldest runs first, and the next oldest lies on top.
+        loot.reverse();
+        let Some((&first, rest)) = loot.split_last() else {
             if was_refused.get() {
                 member.retreat.note_refusal(rough_nanos());
             }
             return None;
         };
-        rest.iter().rev().for_each(|&task| member.offer(task, self.task()));
-        Some(first)
+        member.offer_loot(rest, self.task());
+        Some(TaskRef(first))
     }
 
     /// Runs one descendant of the current task, if one can be had.

@@ -14,6 +14,7 @@ mod pool;
 mod reduce;
 mod report;
 mod single;
+mod startup;
 mod task_reductions;
 mod worker;
 mod worksharing;

@@ -4,9 +4,8 @@
 //! more workers takes idle ones from the others before it makes new threads. A worker is idle if its number lies beyond
 //! its team's size, or if its team is a nested one between two regions.
 
-use super::{Member, Team};
+use super::{Member, Team, startup};
 use crate::events::Wait;
-use crate::message::Once;
 use crate::os::process_lock::ProcessLock;
 use crate::os::{keeping_errno, lock, prepare_fence_all_threads};
 use crate::sync::signal::{Channels, Signal};
@@ -22,7 +21,7 @@ use std::sync::atomic::{AtomicU8, AtomicUsize};
 pub type StartWorker = fn(&'static Member, &'static Pool) -> io::Result<libc::pthread_t>;
 
 pub struct Pool {
-    start_worker: StartWorker,
+    pub(super) start_worker: StartWorker,
     /// The teams that have workers. The lock also covers each one's `Staff::workers`, its size, and its posts' cells.
     teams: Mutex<Vec<&'static Team>>,
 }
@@ -80,7 +79,8 @@ pub(super) struct Post {
     pub signal: Signal,
     /// The word that started the last region before the worker came.
     pub last_go: Cell<Go>,
-    handle: Cell<libc::pthread_t>,
+    pub handle: Cell<libc::pthread_t>,
+    pub startup: startup::Startup,
 }
 
 /// The channels of a post's signal: the worker is wanted, and it has carried out its order.
@@ -111,7 +111,7 @@ impl Post {
     }
 }
 
-fn send(member: &Member, order: Order) {
+pub(super) fn send(member: &Member, order: Order) {
     let word = match order {
         Order::Exit => 1,
         Order::EndForTool => 2,
@@ -162,7 +162,8 @@ impl Pool {
     }
 
     fn hire(&'static self, teams: &mut Vec<&'static Team>, team: &'static Team, wanted: u32, waiter: &Waiter) {
-        for number in team.staff.workers.get() + 1..wanted {
+        let (old_workers, mut vacant) = (team.staff.workers.get(), team.staff.workers.get() + 1..wanted);
+        for number in vacant.clone() {
             if number == team.waits().members.len() {
                 Member::add_to(team);
             }
@@ -170,30 +171,25 @@ impl Pool {
             // The last worker here may not have left yet.
             member.post.await_order(waiter);
             member.post.last_go.set(member.seat().start_node().go());
-            if let Err(error) = self.fill(member, teams) {
-                static SHORT_OF_THREADS: Once = Once::new();
-                return SHORT_OF_THREADS.warn(format_args!(
-                    "cannot create a thread ({error}), so a region runs with {number} of {wanted} threads; \
-                     lower OMP_NUM_THREADS or OMP_STACKSIZE, or raise the limits that `ulimit -a` shows"
-                ));
-            }
-            if team.staff.workers.replace(number) == 0 {
-                teams.push(team);
-            }
         }
-    }
-
-    fn fill(&'static self, member: &'static Member, teams: &mut Vec<&'static Team>) -> io::Result<()> {
-        if let Some(idle) = remove_idle_worker(teams, member.team) {
+        while !vacant.is_empty()
+            && let Some(idle) = remove_idle_worker(teams, team)
+        {
+            let member = team.member(vacant.start);
             member.post.handle.set(idle.post.handle.get());
             send(idle, Order::MoveTo(member));
-        } else {
+            vacant.start += 1;
+        }
+        if !vacant.is_empty() {
             if teams.is_empty() {
                 prepare_fence_all_threads();
             }
-            member.post.handle.set((self.start_worker)(member, self)?);
+            vacant.start = startup::start_workers(self, team, vacant.clone(), waiter);
         }
-        Ok(())
+        team.staff.workers.set(vacant.start - 1);
+        if old_workers == 0 && vacant.start > 1 {
+            teams.push(team);
+        }
     }
 
     /// Ends all idle workers, and those of `resting`, which the caller leads.

@@ -1,7 +1,7 @@
 //! A worker's life: it waits at its post, runs its part of each region, and follows the pool's orders.
 
 use super::pool::{Order, RECALL};
-use super::{Body, Participant, report};
+use super::{Body, Participant, report, startup};
 use crate::events::{CallSite, Wait};
 use crate::os::float_mode::FloatMode;
 use crate::sync::tree::Go;
@@ -17,6 +17,11 @@ struct Shift {
 }
 
 impl Participant {
+    /// For a new worker, before any tool can change what its own new threads would inherit.
+    pub(crate) fn start_other_workers(&self) {
+        startup::start_others(self.pool.get(), self.member(), &self.tasks.waiter);
+    }
+
     /// Serves as a worker until it is dismissed. `end_for_tool` tells a tool that the thread ends.
     pub(crate) fn serve(&'static self, end_for_tool: impl Fn()) {
         let mut shift = Shift { last_go: self.member().post.last_go.get(), float_mode: None };
@@ -78,6 +83,7 @@ impl Participant {
     fn run_region(&'static self, shift: &mut Shift) {
         let (member, team, go) = (self.member(), self.team(), shift.last_go);
         member.waits().size.set(go.size());
+        self.tasks.waiter.may_move.set(true);
         let body = Body::receive(member.seat().start_node(), go);
         if member.seat().fork(go, body.message()) {
             team.signal().notify(channel::FORK);

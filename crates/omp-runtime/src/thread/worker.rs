@@ -49,6 +49,7 @@ extern "C" fn run(record: *mut c_void) -> *mut c_void {
     // SAFETY: `spawn` leaves the record to this thread, and it is never freed.
     let thread = unsafe { &*record.cast::<Thread>() };
     thread.attach();
+    thread.start_other_workers();
     tool::begin_worker(thread);
     thread.serve(|| tool::end_thread(thread));
     count_awake_workers(-1);

@@ -101,6 +101,8 @@ pub struct Waiter {
     pub is_worker: Cell<bool>,
     experience: policy::Experience,
     moved_at: Cell<u64>,
+    /// Until its first region, whoever made this worker may still be setting its mask.
+    pub may_move: Cell<bool>,
 }
 
 impl Waiter {
@@ -111,6 +113,7 @@ impl Waiter {
             is_worker: Cell::new(false),
             experience: Default::default(),
             moved_at: Cell::new(0),
+            may_move: Cell::new(false),
         }
     }
 

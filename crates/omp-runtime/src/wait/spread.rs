@@ -29,7 +29,7 @@ pub fn leave_shared_core(waiter: &Waiter) -> bool {
     let used = mates.map(|number| (number, member.team.members.get(number).cpu.load(Relaxed)));
     let Some((first, _)) = used.clone().find(|&(_, used)| used == cpu) else { return false };
     let has_just_moved = rough_nanos_since(waiter.moved_at.get()) < MOVE_INTERVAL_NANOS;
-    if first > member.number || has_just_moved || crate::config::get().keeps_masks {
+    if first > member.number || has_just_moved || !waiter.may_move.get() || crate::config::get().keeps_masks {
         return true;
     }
     waiter.moved_at.set(rough_nanos());

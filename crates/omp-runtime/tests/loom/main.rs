@@ -32,7 +32,7 @@ use primitives::{AtomicBool, AtomicU32};
 use signal::{Channels, Outcome, Signal};
 use std::ptr::NonNull;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release, SeqCst};
 use tree::{Go, Node, Seat};
 
 fn model(preemptions: usize, scenario: impl Fn() + Send + Sync + 'static) {
@@ -190,6 +190,24 @@ fn each_task_wakes_a_sleeper_of_its_own() {
                 signal.notify_one(Channels(1), Channels(2));
             }
         });
+    });
+}
+
+#[test]
+fn a_thief_takes_no_mark_from_a_member_that_has_just_made_an_offer() {
+    model(3, || {
+        let shared = <(hints::Mark, AtomicU32, AtomicBool)>::default();
+        shared.0.set(0, || shared.2.store(true, SeqCst));
+        let (shared, _) = race(2, shared, |(mark, offers, hint), number| {
+            let flip = || _ = hint.fetch_xor(true, AcqRel);
+            if number == 0 {
+                offers.store(1, Release);
+                mark.set(hints::GROUP + 1, flip);
+            } else {
+                mark.withdraw(|| offers.load(Acquire) == 0, flip);
+            }
+        });
+        assert!(shared.2.load(SeqCst));
     });
 }
 
