@@ -165,8 +165,11 @@ fn python_gets_its_own_lines_and_no_blame_for_imports() {
 #[test]
 fn a_rust_program_gets_its_own_lines() {
     let example = ["build", "-q", "-p", "omp-runtime", "--example", "quicksort"];
-    Command::new(env!("CARGO")).args(example).current_dir(workspace()).succeeds();
-    let (outcome, profile) = profile(&workspace().join("target/debug/examples/quicksort"), "");
+    // Line tables alone do not say which closure a function was made for.
+    let options =
+        ["--config", "profile.dev.package.omp-runtime.debug=true", "--target-dir", "target/test-rust-profile"];
+    Command::new(env!("CARGO")).args(example).args(options).current_dir(workspace()).succeeds();
+    let (outcome, profile) = profile(&workspace().join("target/test-rust-profile/debug/examples/quicksort"), "");
     for table in ["regions", "tasks"] {
         let file = profile["processes"][0][table][0]["place"]["file"].as_str();
         assert!(file.is_some_and(|file| file.ends_with("quicksort.rs")), "{}", outcome.stderr);

@@ -2,7 +2,7 @@
 
 use super::graph::{self, Graphs};
 use super::sampler::Samples;
-use crate::symbols::{Owner, Place, Symbols, parse_maps};
+use crate::symbols::{Frame, Owner, Place, Symbols, parse_maps};
 use anyhow::Result;
 use ferromp_profiler::recording::{Key, Kind, Lane, OUTLINED, Recording, Site, Span};
 use std::cell::RefCell;
@@ -63,8 +63,11 @@ impl Run {
 
     /// Whether the user can be expected to change the code there.
     pub fn is_users(&self, code: u64) -> bool {
-        let is_installed = self.symbols.frames(code & !OUTLINED).last().is_none_or(|it| it.owner == Owner::Library);
-        self.place(code).line.is_some() && !is_installed
+        let (place, frame) = (self.place(code), self.symbols.frames(code & !OUTLINED).pop());
+        // In Rust the function is the runtime's, and the place that of the user's closure if that could be found.
+        let is_users =
+            |frame: Frame| frame.owner == Owner::User || frame.owner == Owner::Runtime && frame.place != place;
+        place.line.is_some() && frame.is_some_and(is_users)
     }
 
     /// Whether the process has loaded a file whose name passes a test.
