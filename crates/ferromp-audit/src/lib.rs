@@ -38,10 +38,10 @@ impl Family {
     }
 }
 
-/// Nothing that is used here has changed since the first version.
+/// Nothing that is used here has changed between versions, and aarch64's loader takes only its own.
 #[unsafe(no_mangle)]
-extern "C" fn la_version(_newest: c_uint) -> c_uint {
-    1
+extern "C" fn la_version(version: c_uint) -> c_uint {
+    version
 }
 
 /// Gives the file that the loader is to open in place of `name`.

@@ -148,6 +148,10 @@ fn the_corpus_passes_on_aarch64() {
     }
     xtask.args(["xtask", "dist", "--arch", "aarch64"]).current_dir(workspace()).succeeds();
     let library = workspace().join("target/dist-aarch64/lib");
+    let auditor = format!("LD_AUDIT={}", library.join(omp_sys::switching::AUDITOR).display());
+    let report = build("aarch64-linux-gnu-gcc", "switching/report.c", &[]);
+    let mapped = guarded("qemu-aarch64").args(["-L", "/usr/aarch64-linux-gnu", "-E", &auditor]).arg(report).succeeds();
+    assert!(mapped.stderr.contains("dist-aarch64/lib/libomp.so"), "{mapped:?}");
     let checker = build_library("aarch64-linux-gnu-gcc", "tools/checker.c");
     let clang_options = ["--target=aarch64-linux-gnu", &format!("-L{}", library.display())];
     for name in programs_in("constructs").iter().filter(|name| name.ends_with(".c")) {
