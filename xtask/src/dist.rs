@@ -9,6 +9,8 @@ use xshell::{Shell, cmd};
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The other names under which programs and linkers ask for the library.
 const LIBRARY_NAMES: [&str; 4] = ["libomp.so.5", "libiomp5.so", "libgomp.so.1", "libgomp.so"];
+/// What `man` and the shells look for, in a prefix that we share with other packages.
+pub const SHARED_FOLDERS: [&str; 4] = ["share/man", "share/bash-completion", "share/zsh", "share/fish"];
 const OLDEST_GLIBC: &str = "2.28";
 
 #[derive(clap::Args, Default)]

@@ -1,6 +1,6 @@
 //! Installing a prefix, and packing it.
 
-use crate::dist::{self, Options, VERSION};
+use crate::dist::{self, Options, SHARED_FOLDERS, VERSION};
 use crate::wheel;
 use anyhow::Result;
 use std::path::Path;
@@ -8,9 +8,6 @@ use xshell::{Shell, cmd};
 
 /// The loader searches the `lib` folders of these, where our `libgomp.so.1` would take the system's place.
 const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
-
-/// What `man` and the shells look for, in a prefix that we share with other packages.
-pub const SHARED_FOLDERS: [&str; 4] = ["share/man", "share/bash-completion", "share/zsh", "share/fish"];
 
 /// Copies the built prefix to `prefix`, which is absolute, in the tree at `root`.
 pub fn install(shell: &Shell, built: &Path, root: &Path, prefix: &Path) -> Result<()> {

@@ -1,7 +1,6 @@
 //! Packing a prefix and the Python package as a wheel.
 
-use crate::dist::{Options, VERSION};
-use crate::package::SHARED_FOLDERS;
+use crate::dist::{Options, SHARED_FOLDERS, VERSION};
 use anyhow::Result;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sha2::{Digest, Sha256};
