@@ -1,23 +1,10 @@
 //! Runs the runtime's own protocols on a modelled machine, beside the peers' algorithms, and prints the critical paths.
 
-#[allow(dead_code, reason = "the model times only the main paths")]
-#[path = "../../../crates/omp-runtime/src/sync"]
-mod sync {
-    pub mod batch;
-    pub mod deque;
-    pub mod guard;
-    pub mod hints;
-    pub mod ranked;
-    pub mod signal;
-    pub mod tree;
-
-    use crate::primitives;
-}
-
 mod baselines;
 mod loops;
 mod machine;
 mod primitives;
+mod sync;
 mod tasks;
 mod teams;
 

@@ -7,7 +7,8 @@ fn main() -> std::io::Result<()> {
         eprintln!("usage: dump FILE.recording");
         return Ok(());
     };
-    let recording = Recording::open(path.as_ref())?;
+    // SAFETY: the user names the recording of a process that has ended.
+    let recording = unsafe { Recording::open(path.as_ref()) }?;
     for number in 0..recording.lanes().count() {
         for site in recording.list::<Site>(number) {
             println!(

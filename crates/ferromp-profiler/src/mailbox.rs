@@ -75,7 +75,9 @@ pub struct Mailbox {
 pub struct Mapped(MmapMut);
 
 impl Mapped {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    /// # Safety
+    /// The file is not shortened while the result lives, and is written only through a `Mapped`.
+    pub unsafe fn open(path: &Path) -> io::Result<Self> {
         storage::map(path, 0, size_of::<Mailbox>()).map(Self)
     }
 }

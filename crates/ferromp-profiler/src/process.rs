@@ -66,7 +66,8 @@ pub fn add_lane() -> Option<(&'static mut Lane, usize, PathBuf)> {
         let lane: &mut Lane = bytemuck::from_bytes_mut(&mut Box::leak(Box::new(map))[..size_of::<Lane>()]);
         (lane.timeline.origin, lane.timeline.shift) = (process.header.began, 14);
         if number == 0 {
-            match Mapped::open(&process.path.with_extension("mailbox")) {
+            // SAFETY: the file lies in the folder that the command has made for this run alone.
+            match unsafe { Mapped::open(&process.path.with_extension("mailbox")) } {
                 // Release: pairs with `mailbox`.
                 Ok(mailbox) => MAILBOX.store(Box::into_raw(Box::new(mailbox)), Release),
                 Err(error) => storage::complain(&process.path, &error),

@@ -294,7 +294,9 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    /// # Safety
+    /// The file is not shortened while the result lives, and only the tool writes to it.
+    pub unsafe fn open(path: &Path) -> io::Result<Self> {
         // SAFETY: the file holds plain integers, and a process that outlives the command can only change their values.
         let map = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
         if map.len() < FIRST_LANE {

@@ -63,6 +63,7 @@ pub struct Locker<'a, A> {
     /// From 1.
     pub(crate) id: u32,
     pub(crate) backoff: &'a Backoff,
+    pub(crate) held: &'a Cell<u32>,
     pub(crate) waiter: &'a Waiter,
     pub(crate) actor: &'a A,
 }
@@ -91,6 +92,15 @@ impl<A: Actor> Locker<'_, A> {
             });
         } else if lock.owner().is_some() || !lock.try_acquire(self.id) {
             self.contend(lock, Wait::state_at(kind), site);
+        }
+        self.count(kind, 1);
+    }
+
+    /// Counts the locks that can be held across a worksharing construct.
+    #[inline(always)]
+    pub(crate) fn count(&self, kind: MutexKind, change: i32) {
+        if !matches!(kind, MutexKind::Critical | MutexKind::Atomic) {
+            self.held.update(|held| held.wrapping_add_signed(change));
         }
     }
 
@@ -133,12 +143,19 @@ impl<A: Actor> Locker<'_, A> {
 
     #[inline]
     fn attempt(&self, lock: &LockWord, kind: MutexKind, site: CallSite, attempt: impl FnOnce() -> bool) -> bool {
-        if events::is_observed() { events::acquire(self.actor, id_of(lock), kind, 0, site, attempt) } else { attempt() }
+        let is_acquired = if events::is_observed() {
+            events::acquire(self.actor, id_of(lock), kind, 0, site, attempt)
+        } else {
+            attempt()
+        };
+        self.count(kind, is_acquired.into());
+        is_acquired
     }
 
     #[inline]
     pub fn release(&self, lock: &LockWord, kind: MutexKind, site: CallSite) {
         release_silently(lock);
+        self.count(kind, -1);
         if events::is_observed() {
             events::released(self.actor, id_of(lock), kind, site);
         }

@@ -39,6 +39,11 @@ fn the_runtime_copes_with_what_the_process_does() {
 }
 
 #[test]
+fn what_ends_leaves_nothing_harmful_behind() {
+    every_part_passes("endings.c", &[]);
+}
+
+#[test]
 fn work_that_can_run_side_by_side_does() {
     passes("balance.c", &[]);
 }

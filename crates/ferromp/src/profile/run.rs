@@ -32,7 +32,8 @@ pub fn load_all(
     let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
     for path in paths.filter(|path| path.extension().is_some_and(|it| it == "recording")) {
         // A process that was killed as it started has nothing to show.
-        let Ok(recording) = Recording::open(&path) else { continue };
+        // SAFETY: the file lies in the folder that the command has made for this run alone.
+        let Ok(recording) = (unsafe { Recording::open(&path) }) else { continue };
         let (header, mut samples) = (*recording.header(), samples.remove(&path).unwrap_or_default());
         let mut mappings = parse_maps(&fs::read(path.with_extension("maps")).unwrap_or_default(), Path::new("/"));
         mappings.append(&mut samples.mappings);

@@ -91,7 +91,8 @@ fn leave_signals_to_the_main_thread() {
 fn watch(path: &Path, is_over: &AtomicBool) -> Option<Samples> {
     let name = path.file_name()?.to_str()?;
     let pid = name.split('-').next()?.parse().ok()?;
-    let mailbox = Mapped::open(path).ok()?;
+    // SAFETY: the file lies in the folder that the command has made for this run alone.
+    let mailbox = unsafe { Mapped::open(path) }.ok()?;
     let mut watcher = Watcher::new(pid, &mailbox);
     // The file comes just before its mapping. If that never does, the id is from another namespace, or used again.
     let has_mailbox = |mapping: &Mapping| mapping.path.ends_with(name);

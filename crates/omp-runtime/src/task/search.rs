@@ -80,9 +80,9 @@ impl Scheduler {
                 member.withdraw_mark();
             }
             let effort = match (patience.is_drowsy(), patience.is_last_look()) {
-                (false, _) => Effort::Glance,
+                (false, false) => Effort::Glance,
                 (true, false) => Effort::Marked,
-                (true, true) => Effort::Everywhere,
+                (_, true) => Effort::Everywhere,
             };
             self.foreign_task(limit, effort)
         };

@@ -214,6 +214,13 @@ impl Scheduler {
         }
     }
 
+    /// For a thread that ends outside any region. True if it leaves no task behind.
+    pub(crate) fn finish_ready_tasks(&'static self) -> bool {
+        self.drain_if_alone();
+        let implicit = &self.member().implicit;
+        implicit.near.is_settled(&implicit.far)
+    }
+
     #[cold]
     fn drain(&'static self) {
         while self.run_one(TaskStatus::Switch) {}

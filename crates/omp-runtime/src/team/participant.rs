@@ -23,6 +23,8 @@ pub struct Participant {
     has_outermost_team: Cell<bool>,
     pub(super) pool: Cell<&'static Pool>,
     backoff: Backoff,
+    /// The simple and nestable locks that it has set and not unset.
+    pub(crate) held_locks: Cell<u32>,
     pub(super) binding: affinity::Binding,
 }
 
@@ -41,6 +43,7 @@ impl Participant {
             has_outermost_team: Cell::new(false),
             pool: Cell::new(pool),
             backoff: Default::default(),
+            held_locks: Cell::new(0),
             binding: Default::default(),
         }
     }
@@ -50,6 +53,7 @@ impl Participant {
         self.tasks.waiter.is_worker.set(member.number() > 0);
         self.is_idle.set(member.number() > 0);
         self.is_orphan.set(false);
+        self.held_locks.set(0);
         self.tasks.waiter.may_move.set(false);
         self.has_outermost_team.set(false);
         self.pool.set(pool);
@@ -80,7 +84,13 @@ impl Participant {
 
     #[inline(always)]
     pub fn locks(&self) -> Locker<'_, Scheduler> {
-        Locker { id: self.tasks.id, backoff: &self.backoff, waiter: &self.tasks.waiter, actor: &self.tasks }
+        Locker {
+            id: self.tasks.id,
+            backoff: &self.backoff,
+            held: &self.held_locks,
+            waiter: &self.tasks.waiter,
+            actor: &self.tasks,
+        }
     }
 
     /// Locks, or with `wait` false tries to. Gives how often the lock is now set, or 0 on failure.
@@ -180,6 +190,10 @@ impl Participant {
 
     /// For a thread that ends, whose teams have no workers left.
     pub(crate) fn give_up_teams(&self) {
+        if self.hot_teams.get().is_some() {
+            // Whoever has dismissed this thread may not have told the workers of these teams yet.
+            self.pool.get().await_orders();
+        }
         let teams: Vec<_> = stacked(&self.hot_teams).chain(stacked(&self.solo_teams)).collect();
         self.hot_teams.set(None);
         self.solo_teams.set(None);

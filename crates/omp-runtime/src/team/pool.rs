@@ -218,6 +218,11 @@ impl Pool {
         }
     }
 
+    /// Returns when no thread is in the midst of sending orders.
+    pub(super) fn await_orders(&self) {
+        drop(lock(&self.teams));
+    }
+
     pub(super) fn end_for_tool(&self, resting: Option<&Team>, waiter: &Waiter) {
         let outer = waiter.wait.replace(Wait::NONE);
         for &team in lock(&self.teams).iter() {

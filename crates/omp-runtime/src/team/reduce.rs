@@ -9,7 +9,7 @@ use crate::config::{self, ReductionMethod};
 use crate::events::{self, CallSite, Wait};
 use crate::lock::{self, LockWord};
 use crate::os::clock;
-use crate::wait::channel;
+use crate::wait::{Patience, channel};
 use ompt::{Endpoint, State, SyncKind};
 use std::cell::Cell;
 use std::ptr;
@@ -278,15 +278,23 @@ impl Meeting {
 
     #[inline]
     fn wait(self, key: u32, longest_sleep: Option<Duration>, mut is_done: impl FnMut(bool) -> bool) {
-        let (tasks, team, mut has_lasted) = (self.sync.0.tasks(), self.sync.0.team(), false);
+        let (tasks, team) = (self.sync.0.tasks(), self.sync.0.team());
         let why = Wait::on(team, State::WaitBarrierImplementation, self.site);
-        let mut patience = tasks.patience(None, channel::REDUCTION | channel::keyed(key), why);
+        let wake = channel::REDUCTION | channel::keyed(key);
+        // The program expects no task to run at a `nowait`, and one might want a lock that this thread holds.
+        let may_help = !self.may_give_up || self.sync.0.held_locks.get() == 0;
+        let mut patience = if may_help {
+            tasks.patience(None, wake, why)
+        } else {
+            Patience::new(&tasks.waiter, team.signal(), wake, why)
+        };
         patience.longest_sleep = longest_sleep;
-        tasks.work_until(patience, None, |patience| {
-            has_lasted = patience.has_lasted();
-            is_done(has_lasted) || team.waits().is_broken()
-        });
-        if has_lasted {
+        while !(is_done(patience.has_lasted()) || team.waits().is_broken()) {
+            if !(may_help && tasks.help(None, &mut patience)) {
+                patience.pause();
+            }
+        }
+        if patience.has_lasted() {
             tasks.pass_on_call_for_help();
         }
     }

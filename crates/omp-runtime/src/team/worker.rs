@@ -40,7 +40,7 @@ impl Participant {
                 Order::EndForTool | Order::Exit => end_for_tool(),
             }
             member.post.finish_order();
-            if matches!(order, Order::Exit) {
+            if matches!(order, Order::Exit) && !self.is_orphan.get() {
                 return;
             }
         }
@@ -72,6 +72,9 @@ impl Participant {
             patience.listen_to(team.signal(), channel::FORK | channel::TASKS);
             // The primary thread may still make tasks in the region that this one has left.
             if self.tasks.help(None, &mut patience) {
+                if self.is_orphan.get() {
+                    return Some(Order::Exit);
+                }
                 shift.float_mode = None;
             } else {
                 patience.pause();

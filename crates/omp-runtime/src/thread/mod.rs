@@ -129,8 +129,11 @@ impl Thread {
         }
         // SAFETY: the caller's contract.
         unsafe {
-            if !Self::peek().is_some_and(|thread| !events::is_observed() && lock.try_acquire(thread.tasks.id)) {
-                in_full(lock, kind, hint, site);
+            match Self::peek() {
+                Some(thread) if !events::is_observed() && lock.try_acquire(thread.tasks.id) => {
+                    thread.locks().count(kind, 1)
+                }
+                _ => in_full(lock, kind, hint, site),
             }
         }
     }
@@ -145,11 +148,15 @@ impl Thread {
             // SAFETY: the contract of `release`.
             unsafe { Thread::current() }.locks().release(lock, kind, site);
         }
-        if events::is_observed() {
-            // SAFETY: the caller's contract.
-            unsafe { in_full(lock, kind, site) }
-        } else {
-            lock::release_silently(lock);
+        // SAFETY: the caller's contract.
+        unsafe {
+            match Self::peek() {
+                Some(thread) if !events::is_observed() => {
+                    lock::release_silently(lock);
+                    thread.locks().count(kind, -1);
+                }
+                _ => in_full(lock, kind, site),
+            }
         }
     }
 

@@ -95,11 +95,15 @@ unsafe extern "C" fn end_application_thread(record: *mut c_void) {
     if thread.team().region().parent.is_none() {
         // The key has been cleared for this call, and a tool may still ask questions.
         set_key(Some(thread));
+        let are_tasks_done = thread.tasks().finish_ready_tasks();
         thread.dismiss_workers();
         tool::end_initial_thread(thread);
         let team = thread.team();
         thread.retire();
-        team.give_up();
+        // A task that still waits for its event keeps the team.
+        if are_tasks_done {
+            team.give_up();
+        }
     }
 }
 

@@ -11,11 +11,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// Finds and initializes a tool. Runs once, on the first thread to use OpenMP.
 pub(super) fn start(thread: &Thread) {
-    // The search takes the loader's lock. Any thread but the main one may be waited for by a constructor that holds it.
-    let is_main = rustix::thread::gettid() == rustix::process::getpid();
+    // The search takes the loader's lock, so it is made only where there may be something to find.
     let is_asked_for = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"OMP_TOOL"));
     let search = ompt::Search { runtime: RUNTIME_NAME, warn: &|text| message::warn(text) };
-    let may_search = is_main || loader::facts().has_tool || is_asked_for;
+    let may_search = is_asked_for || loader::may_be_defined(&["ompt_start_tool", "__tsan_init"]);
     // SAFETY: this runs once in a process.
     if may_search && let Some(tool) = unsafe { search.run() } {
         tool.initialize::<inquiry::Ferromp>();

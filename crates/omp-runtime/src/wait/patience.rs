@@ -97,10 +97,11 @@ impl<'a> Patience<'a> {
         self.slow.as_ref().is_some_and(|slow| slow.ticket.is_some())
     }
 
-    /// Whether the next pause may sleep for good, so that the caller must not even trust hints.
+    /// Whether the caller must not even trust hints: before a sleep for good, and now and then in a wait without sleep.
     #[inline]
     pub fn is_last_look(&self) -> bool {
-        self.slow.as_ref().is_some_and(|slow| slow.ticket.is_some_and(|ticket| ticket.is_confirmed))
+        let is_due = |slow: &Slow| slow.ticket.map_or(slow.course.yields % 512 == 511, |ticket| ticket.is_confirmed);
+        self.slow.as_ref().is_some_and(is_due)
     }
 
     #[inline(never)]

@@ -107,6 +107,30 @@ static void held_up_in_the_loop(int threads, int late) {
   CHECK(sum == threads);
 }
 
+/* A member that waits with a lock in hand runs no task, because the task may want that lock. */
+static void holding_what_a_task_wants(int threads, int holder) {
+  long sum = 0;
+  int ran = 0;
+  omp_lock_t lock;
+  omp_init_lock(&lock);
+#pragma omp parallel num_threads(threads)
+  {
+    int holds = omp_get_thread_num() == holder;
+    if (holds) omp_set_lock(&lock);
+#pragma omp barrier
+    if (omp_get_thread_num() == (holder + 1) % threads) {
+#pragma omp task shared(lock, ran)
+      omp_set_lock(&lock), ran++, omp_unset_lock(&lock);
+    }
+#pragma omp for schedule(static) reduction(+ : sum) nowait
+    for (int i = 0; i < threads; i++) usleep(i == holder ? 0 : 5000), sum++;
+    if (holds) omp_unset_lock(&lock);
+  }
+  omp_destroy_lock(&lock);
+  CHECK(sum == threads && ran == 1);
+}
+
+static void nowait_with_a_lock_in_hand(void) { in_each_team(holding_what_a_task_wants); }
 static void tasks_at_the_end_of_a_region(void) { in_each_team(region); }
 static void tasks_at_the_end_of_a_loop(void) { in_each_team(loops); }
 static void tasks_at_the_end_of_sections(void) { in_each_team(sections); }
@@ -114,4 +138,4 @@ static void nowait_with_a_late_mate(void) { in_each_team(late_for_the_loops); }
 static void nowait_with_a_blocked_mate(void) { in_each_team(held_up_in_the_loop); }
 
 PARTS(tasks_at_the_end_of_a_region, tasks_at_the_end_of_a_loop, tasks_at_the_end_of_sections, nowait_with_a_late_mate,
-      nowait_with_a_blocked_mate)
+      nowait_with_a_blocked_mate, nowait_with_a_lock_in_hand)
