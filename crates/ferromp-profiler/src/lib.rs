@@ -9,6 +9,7 @@ mod recorder;
 pub mod recording;
 mod runtime;
 mod sampling;
+mod signal;
 mod sites;
 mod storage;
 mod tasks;

@@ -1,31 +1,16 @@
 //! The timer that makes a thread post its stack.
 //!
-//! It counts the thread's CPU time, so it does not interrupt a system call that sleeps. Its signal is SIGURG, which is
-//! ignored by default, so a program that resets its handlers comes to no harm.
+//! It counts the thread's CPU time, so it does not interrupt a system call that sleeps.
 
 use crate::mailbox::{Leader, Mailbox, PERIOD, SERIAL, STACK_WORDS, State};
-use crate::process;
 use crate::recording::{now, read_clock};
+use crate::{process, signal};
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const LONGEST_PAUSE: u64 = 10_000_000;
-
-/// Leaves the signal alone if the program has a use for it.
-fn install_handler() -> bool {
-    // SAFETY: zeros are a valid action, and the handler is in a library that is never unloaded.
-    unsafe {
-        let (mut action, handler): (libc::sigaction, _) = (zeroed(), on_timer as *const () as usize);
-        libc::sigaction(libc::SIGURG, null_mut(), &mut action);
-        if action.sa_sigaction != libc::SIG_DFL {
-            return action.sa_sigaction == handler;
-        }
-        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_SIGINFO | libc::SA_RESTART);
-        libc::sigaction(libc::SIGURG, &action, null_mut()) == 0
-    }
-}
 
 /// The lowest address of this thread's stack, and the one past its highest.
 fn stack_bounds() -> [u64; 2] {
@@ -43,12 +28,13 @@ fn stack_bounds() -> [u64; 2] {
 
 fn start_timer(kernel_id: c_int, slot: usize) -> Option<libc::timer_t> {
     let period = libc::timespec { tv_sec: 0, tv_nsec: PERIOD as i64 };
-    // SAFETY: zeros are a valid event, and the timer is set only if it was made.
+    // SAFETY: zeros are a valid event, the tool is never unloaded, and the timer is set only if it was made.
     unsafe {
         let (mut event, mut timer): (libc::sigevent, _) = (zeroed(), null_mut());
         (event.sigev_notify, event.sigev_notify_thread_id) = (libc::SIGEV_THREAD_ID, kernel_id);
-        (event.sigev_signo, event.sigev_value.sival_ptr) = (libc::SIGURG, slot as *mut c_void);
-        if !install_handler() || libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) != 0 {
+        (event.sigev_signo, event.sigev_value.sival_ptr) = (signal::NUMBER, slot as *mut c_void);
+        if !signal::install(on_timer) || libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) != 0
+        {
             return None;
         }
         libc::timer_settime(timer, 0, &libc::itimerspec { it_interval: period, it_value: period }, null_mut());
@@ -60,10 +46,12 @@ fn start_timer(kernel_id: c_int, slot: usize) -> Option<libc::timer_t> {
 pub struct Sampling {
     leader: &'static Leader,
     timer: Option<libc::timer_t>,
+    _stack: signal::Stack,
 }
 
 impl Sampling {
     pub fn start() -> Option<Self> {
+        let stack = signal::Stack::provide()?;
         // SAFETY: both only ask.
         let (kernel_id, pthread) = unsafe { (libc::syscall(libc::SYS_gettid) as c_int, libc::pthread_self()) };
         let claim = |leader: &Leader| leader.kernel_id.compare_exchange(0, kernel_id as u32, Relaxed, Relaxed).is_ok();
@@ -74,7 +62,7 @@ impl Sampling {
         for (field, bound) in leader.stack.iter().zip(stack_bounds()) {
             field.store(bound, Relaxed);
         }
-        Some(Self { leader, timer: start_timer(kernel_id, slot) })
+        Some(Self { leader, timer: start_timer(kernel_id, slot), _stack: stack })
     }
 
     #[inline]
@@ -110,8 +98,12 @@ fn registers(context: &libc::mcontext_t) -> [u64; 4] {
     [context.pc, context.sp, context.regs[29], context.regs[30]]
 }
 
-extern "C" fn on_timer(_signal: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
-    let Some(mailbox) = process::mailbox().filter(|_| info.si_code == libc::SI_TIMER) else { return };
+unsafe extern "C" fn on_timer(number: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+    if info.si_code != libc::SI_TIMER {
+        // SAFETY: this is the installed handler.
+        return unsafe { signal::pass_on(number, info, context) };
+    }
+    let Some(mailbox) = process::mailbox() else { return };
     // SAFETY: a timer's signal has a value, and errno is the thread's own.
     unsafe {
         let errno = *libc::__errno_location();
@@ -120,9 +112,16 @@ extern "C" fn on_timer(_signal: c_int, info: &libc::siginfo_t, context: &libc::u
     }
 }
 
-/// # Safety
-/// The calling thread is the leader in `slot`, if there is one, and these are its registers.
-unsafe fn post(mailbox: &Mailbox, slot: usize, registers: [u64; 4]) {
+/// Gives how many words it has copied. The kernel does it, and stops at a guard page that the program has put there.
+fn copy_stack(from: u64, to: &[AtomicU64]) -> u64 {
+    let part = |start| libc::iovec { iov_base: start, iov_len: size_of_val(to) };
+    // SAFETY: the kernel checks the source, and writes only to `to`, which nobody reads while the mailbox is filled.
+    let bytes = unsafe { libc::process_vm_readv(libc::getpid(), &part(to.as_ptr() as _), 1, &part(from as _), 1, 0) };
+    bytes.max(0) as u64 / 8
+}
+
+/// The calling thread is the leader in `slot`, and these are its registers.
+fn post(mailbox: &Mailbox, slot: usize, registers: [u64; 4]) {
     let Some(leader) = mailbox.leaders.get(slot) else { return };
     let (cpu, context) = (read_clock(libc::CLOCK_THREAD_CPUTIME_ID), leader.context.load(Relaxed));
     if !leader.is_wanted(slot) {
@@ -134,15 +133,11 @@ unsafe fn post(mailbox: &Mailbox, slot: usize, registers: [u64; 4]) {
     let (sp, [low, high]) = (registers[1], leader.stack.each_ref().map(|bound| bound.load(Relaxed)));
     // A coroutine's stack has no known end.
     let length = if (low..high).contains(&sp) { ((high - sp) as usize / 8).min(STACK_WORDS) } else { 0 };
-    for (index, word) in mailbox.stack[..length].iter().enumerate() {
-        // SAFETY: the thread's stack is mapped from its stack pointer to its end.
-        word.store(unsafe { (sp as *const u64).add(index).read_unaligned() }, Relaxed);
-    }
+    mailbox.length.store(copy_stack(sp, &mailbox.stack[..length]), Relaxed);
     for (field, register) in mailbox.registers.iter().zip(registers) {
         field.store(register, Relaxed);
     }
     let posted_at = now();
-    mailbox.length.store(length as u64, Relaxed);
     mailbox.leader.store(slot as u64, Relaxed);
     mailbox.context.store(context, Relaxed);
     mailbox.single.store(leader.single.load(Relaxed), Relaxed);

@@ -134,6 +134,19 @@ fn a_parent_that_waits_is_not_told_to_go_parallel() {
 }
 
 #[test]
+fn sampling_goes_unnoticed_by_a_program_with_its_own_signals_and_stacks() {
+    let binary = build("gcc", "command/touchy.c", &["-O2", "-g", "-Wl,-z,now"]);
+    for case in ["handler", "blocked", "sleeps", "small_stack", "guard_page", "setuid", "exit_in_handler", "exec"] {
+        let (outcome, profile) = profile(&binary, case);
+        assert_eq!(outcome.status, Some(0), "{case}: {outcome:?}");
+        if ["handler", "blocked", "setuid"].contains(&case) {
+            let is_sampled = |it: &Value| it["kind"] == "computing" && it["place"]["line"].is_u64();
+            assert!(rows(&profile["processes"][0]["activities"]).any(is_sampled), "{case}: {}", outcome.stderr);
+        }
+    }
+}
+
+#[test]
 fn one_region_is_kept_apart_by_its_callers() {
     let (outcome, profile) = profile(&innocent(), "callers");
     let process = &profile["processes"][0];

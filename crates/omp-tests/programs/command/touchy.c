@@ -1,0 +1,88 @@
+/* Programs that a sampler's signal could harm. The argument picks a case. */
+#include "../check.h"
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/select.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { PAGE = 1 << 16, SMALL_STACK = 512, UNTOUCHED = 0x5a };
+
+static volatile sig_atomic_t signals;
+
+/* Calls nothing, and so needs next to no stack. */
+static void compute(void) {
+  for (volatile int i = 0; i < 200000000; i++) {}
+}
+
+static void count(int number) { signals += number; }
+
+static void leave(int number) { exit(number != SIGUSR1); }
+
+static void handler(void) {
+  for (int number = 1; number <= SIGRTMAX; number++) (void)signal(number, count);
+  compute();
+  CHECK(signals == 0);
+}
+
+static void blocked(void) {
+  sigset_t all, none;
+  struct timespec moment = {0, 1000};
+  sigfillset(&all), sigemptyset(&none);
+  sigprocmask(SIG_BLOCK, &all, NULL);
+  compute();
+  CHECK(pselect(0, NULL, NULL, NULL, &moment, &none) == 0);
+  compute();
+  CHECK(sigtimedwait(&all, NULL, &moment) == -1);
+}
+
+static void sleeps(void) {
+  for (int i = 0; i < 5000; i++) CHECK(usleep(1) == 0 && poll(NULL, 0, 0) == 0);
+}
+
+static void compute_on(char *stack, size_t size) {
+  static ucontext_t caller, coroutine;
+  getcontext(&coroutine);
+  coroutine.uc_stack.ss_sp = stack, coroutine.uc_stack.ss_size = size, coroutine.uc_link = &caller;
+  makecontext(&coroutine, compute, 0);
+  swapcontext(&caller, &coroutine);
+}
+
+static void small_stack(void) {
+  static char memory[PAGE + SMALL_STACK];
+  for (int i = 0; i < PAGE; i++) memory[i] = UNTOUCHED;
+  compute_on(memory + PAGE, SMALL_STACK);
+  for (int i = 0; i < PAGE; i++) CHECK(memory[i] == UNTOUCHED);
+}
+
+static void guard_page(void) {
+  _Alignas(PAGE) char memory[2 * PAGE];
+  CHECK(mprotect(memory + PAGE, PAGE, PROT_NONE) == 0);
+  compute_on(memory, PAGE);
+  CHECK(mprotect(memory + PAGE, PAGE, PROT_READ | PROT_WRITE) == 0);
+}
+
+int main(int argc, char **argv) {
+  CHECK(argc == 2);
+#pragma omp parallel num_threads(2)
+  signals = 0;
+  if (!strcmp(argv[1], "handler")) handler();
+  if (!strcmp(argv[1], "blocked")) blocked();
+  if (!strcmp(argv[1], "sleeps")) sleeps();
+  if (!strcmp(argv[1], "small_stack")) small_stack();
+  if (!strcmp(argv[1], "guard_page")) guard_page();
+  if (!strcmp(argv[1], "setuid")) {
+    CHECK(setuid(getuid()) == 0);
+    compute();
+  }
+  if (!strcmp(argv[1], "exit_in_handler")) {
+    struct sigaction action = {.sa_handler = leave, .sa_flags = SA_ONSTACK};
+    sigaction(SIGUSR1, &action, NULL);
+    return raise(SIGUSR1) + 1;
+  }
+  if (!strcmp(argv[1], "exec")) {
+    execl(argv[0], argv[0], "handler", NULL);
+    return 1;
+  }
+}
