@@ -1,5 +1,6 @@
 //! The OMPT side: from events to a thread's recorder.
 
+use crate::discreet::discreetly;
 use crate::locks::Locks;
 use crate::recorder::{Books, Recorder};
 use crate::recording::{FOLDER_VARIABLE, Key, Kind, Step, TaskEvent};
@@ -12,12 +13,17 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::Mutex;
 
+/// A thread that skips a `single` and takes more nanoseconds than this to reach a barrier has had work of its own.
+const LONGEST_SKIP: u64 = 20_000;
+
 struct Thread {
     recorder: Recorder,
     locks: Locks,
     tasks: Tasks,
     /// The worksharing construct that the next barrier ends.
     last_work: Option<(Work, u64)>,
+    /// The net time at which it last skipped a `single`.
+    skipped_at: u64,
 }
 
 thread_local! {
@@ -33,8 +39,15 @@ static SPARE_BOOKS: Mutex<Vec<(u32, Books)>> = Mutex::new(Vec::new());
 #[cold]
 fn begin(kind: Kind) -> Option<Box<Thread>> {
     let spare = SPARE_BOOKS.try_lock().ok().and_then(|mut spare| spare.pop_if(|(pid, _)| *pid == std::process::id()));
-    let recorder = Recorder::new(spare.map(|(_, books)| books).or_else(Books::new)?, kind);
-    Some(Box::new(Thread { recorder, locks: Locks::default(), tasks: Tasks::default(), last_work: None }))
+    let books = spare.map(|(_, books)| books).or_else(Books::new)?;
+    let recorder = discreetly(|| Recorder::new(books, kind));
+    Some(Box::new(Thread {
+        recorder,
+        locks: Locks::default(),
+        tasks: Tasks::default(),
+        last_work: None,
+        skipped_at: 0,
+    }))
 }
 
 #[cold]
@@ -109,6 +122,9 @@ extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data
         let is_combined = kind != Work::LoopStatic && code == parallel.get();
         record(|thread| thread.last_work = Some((kind, if is_combined { 0 } else { code })));
     }
+    if kind == Work::SingleOther && endpoint == Endpoint::Begin {
+        record(|thread| thread.skipped_at = thread.recorder.read_clock().net);
+    }
     if kind == Work::SingleExecutor {
         record(
             |Thread { recorder, .. }| {
@@ -121,13 +137,16 @@ extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data
 extern "C" fn wait(kind: SyncKind, endpoint: Endpoint, _parallel: usize, _task: usize, code: u64) {
     let is_for_tasks = matches!(kind, SyncKind::Taskwait | SyncKind::Taskgroup);
     let ends_region = kind == SyncKind::BarrierImplicitParallel;
-    record(|Thread { recorder, tasks, last_work, .. }| {
+    record(|Thread { recorder, tasks, last_work, skipped_at, .. }| {
         let region = recorder.region();
         match (endpoint, is_for_tasks) {
             (Endpoint::Begin, true) => tasks.push(recorder, Key::new(Kind::TaskWait, code, region, 0), Step::Pause, 0),
             (_, true) => tasks.pop(recorder, Step::Resume, 1),
             (Endpoint::Begin, false) => {
-                let (work, work_code) = last_work.take().unwrap_or((Work::Loop, 0));
+                // After a `single nowait` there may be work without events, as in gcc's static loops.
+                let mut is_past =
+                    |work| work == Work::SingleOther && recorder.read_clock().net - *skipped_at > LONGEST_SKIP;
+                let (work, work_code) = last_work.take().filter(|&(work, _)| !is_past(work)).unwrap_or((Work::Loop, 0));
                 let is_single = matches!(work, Work::SingleExecutor | Work::SingleOther);
                 let barrier = if is_single { Kind::BarrierAfterSingle } else { Kind::Barrier };
                 let key = Key::new(barrier, if code == 0 || ends_region { region } else { code }, region, work_code);
@@ -227,7 +246,7 @@ extern "C" fn after_fork_in_child() {
 }
 
 unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _data: *mut Data) -> c_int {
-    runtime::find_layout(lookup);
+    discreetly(|| runtime::find_layout(lookup));
     // Each function takes the leading arguments of its event, which the C calling convention allows.
     let callbacks: [(Callback, *const c_void); 14] = [
         (Callback::ThreadBegin, thread_begin as _),

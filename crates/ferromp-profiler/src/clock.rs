@@ -1,5 +1,6 @@
 //! A thread's time, with and without its waits for a processor.
 
+use crate::discreet::discreetly;
 use crate::recording::{Usage, now};
 use std::fs::File;
 use std::io::Read;
@@ -57,14 +58,11 @@ impl Clock {
     /// Gives how long the thread has waited for a processor since the last update.
     #[cold]
     pub fn update(&mut self, usage: &mut Usage) -> u64 {
-        // SAFETY: errno is the thread's own, and the kernel writes no more than the mask's size.
-        let (errno, totals) = unsafe {
-            let errno = *libc::__errno_location();
-            libc::sched_getaffinity(0, size_of_val(&usage.allowed), usage.allowed.as_mut_ptr().cast());
-            (errno, ask_scheduler().unwrap_or(self.totals))
-        };
-        // SAFETY: as above. The program may be about to look at it.
-        unsafe { *libc::__errno_location() = errno };
+        let totals = discreetly(|| {
+            // SAFETY: the kernel writes no more than the mask's size.
+            unsafe { libc::sched_getaffinity(0, size_of_val(&usage.allowed), usage.allowed.as_mut_ptr().cast()) };
+            ask_scheduler().unwrap_or(self.totals)
+        });
         let [cpu, runnable] = [0, 1].map(|index| totals[index].saturating_sub(self.totals[index]));
         self.totals = totals;
         usage.cpu_nanos += cpu;

@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod clock;
+mod discreet;
 mod locks;
 pub mod mailbox;
 mod process;

@@ -1,5 +1,6 @@
 //! The recording of this process.
 
+use crate::discreet::discreetly;
 use crate::mailbox::{Mailbox, Mapped};
 use crate::recording::{self, FIRST_LANE, FOLDER_VARIABLE, Header, LANE_STRIDE, Lane, OUTLINED, now};
 use crate::{runtime, storage};
@@ -44,8 +45,7 @@ fn with<T>(action: impl FnOnce(&mut Process) -> io::Result<T>) -> Option<T> {
     }
     // SAFETY: set above, and never freed.
     let mut process = unsafe { &*CURRENT.load(Acquire) }.lock().unwrap_or_else(PoisonError::into_inner);
-    let result = action(&mut process);
-    result.inspect_err(|error| storage::complain(&process.path, error)).ok()
+    discreetly(|| action(&mut process).inspect_err(|error| storage::complain(&process.path, error)).ok())
 }
 
 impl Process {

@@ -74,7 +74,7 @@ pub enum Kind {
     Task,
     /// At a barrier; `other` is the loop that it ends, if that is known.
     Barrier,
-    /// At a barrier, while one thread ran the `single` or `masked` construct at `other`.
+    /// At a barrier, while one thread ran the `single` construct at `other`.
     BarrierAfterSingle,
     TaskWait,
     /// Waiting for a lock, a critical section or an ordered turn; `other` is where the last holder took it.

@@ -1,5 +1,6 @@
 //! Files that are mapped into the program.
 
+use crate::discreet::discreetly;
 use crate::recording::Listed;
 use memmap2::{MmapMut, MmapOptions};
 use std::fs::File;
@@ -82,16 +83,20 @@ impl<T: Listed> List<T> {
         Some(bytemuck::from_bytes_mut(bytes))
     }
 
+    fn grow(&mut self) {
+        match map(&self.path, 0, (2 * self.length).max(64).min(self.limit) * size_of::<T>()) {
+            Ok(larger) => self.map = Some(larger),
+            Err(error) => {
+                complain(&self.path, &error);
+                self.limit = self.length;
+            }
+        }
+    }
+
     /// Gives the record's index, if there is room for it.
     pub fn push(&mut self, record: T) -> Option<usize> {
         if !self.is_full() && self.get_mut(self.length).is_none() {
-            match map(&self.path, 0, (2 * self.length).max(64).min(self.limit) * size_of::<T>()) {
-                Ok(larger) => self.map = Some(larger),
-                Err(error) => {
-                    complain(&self.path, &error);
-                    self.limit = self.length;
-                }
-            }
+            discreetly(|| self.grow());
         }
         *self.get_mut(self.length)? = record;
         self.length += 1;

@@ -136,7 +136,9 @@ fn a_parent_that_waits_is_not_told_to_go_parallel() {
 #[test]
 fn sampling_goes_unnoticed_by_a_program_with_its_own_signals_and_stacks() {
     let binary = build("gcc", "command/touchy.c", &["-O2", "-g", "-Wl,-z,now"]);
-    for case in ["handler", "blocked", "sleeps", "small_stack", "guard_page", "setuid", "exit_in_handler", "exec"] {
+    for case in
+        ["handler", "blocked", "sleeps", "small_stack", "guard_page", "cancel", "setuid", "exit_in_handler", "exec"]
+    {
         let (outcome, profile) = profile(&binary, case);
         assert_eq!(outcome.status, Some(0), "{case}: {outcome:?}");
         if ["handler", "blocked", "setuid"].contains(&case) {
@@ -144,6 +146,13 @@ fn sampling_goes_unnoticed_by_a_program_with_its_own_signals_and_stacks() {
             assert!(rows(&profile["processes"][0]["activities"]).any(is_sampled), "{case}: {}", outcome.stderr);
         }
     }
+}
+
+#[test]
+fn a_single_nowait_is_not_blamed_for_the_uneven_loop_after_it() {
+    let (outcome, profile) = profile(&innocent(), "nowait");
+    let kinds: Vec<_> = faults(&profile).into_iter().map(|finding| &finding["fault"]).collect();
+    assert_eq!(kinds, ["imbalance"], "{}", outcome.stderr);
 }
 
 #[test]

@@ -160,8 +160,27 @@ fn task_graph(run: &Run, region: u64, summary: &Summary) -> TaskGraph {
     }
 }
 
+/// The thread that runs a `single nowait` cannot tell whether the next barrier is for that or for later work. Its team
+/// mates can, and they decide.
+fn settle_singles(sites: &mut [(usize, Site)]) {
+    let mut counts = BTreeMap::<_, u64>::new();
+    for (_, Site { key, count, .. }) in sites.iter() {
+        if key.kind() == Kind::BarrierAfterSingle || key.other == 0 {
+            *counts.entry((key.kind(), key.code, key.region)).or_default() += count;
+        }
+    }
+    for (_, Site { key, .. }) in sites.iter_mut().filter(|(_, site)| site.key.kind() == Kind::BarrierAfterSingle) {
+        let count = |kind| counts.get(&(kind, key.code, key.region)).copied().unwrap_or(0);
+        // In a team of two, the team mate has only half of the arrivals.
+        if 2 * count(Kind::Barrier) > count(Kind::BarrierAfterSingle) {
+            *key = Key::new(Kind::Barrier, key.code, key.region, 0);
+        }
+    }
+}
+
 pub fn summarize(run: &Run) -> Process {
-    let (mut sums, sites) = (Sums::default(), run.sites());
+    let (mut sums, mut sites) = (Sums::default(), run.sites());
+    settle_singles(&mut sites);
     sites.iter().for_each(|&(lane, site)| sums.add(run, lane, site));
     if let Some(first) = sums.serial.values_mut().find(|serial| serial.after.is_none()) {
         first.seconds += seconds(run.unobserved_nanos());

@@ -29,6 +29,15 @@ int main(int argc, char **argv) {
     if (!fork()) usleep(500000), _exit(0);
     wait(NULL); /* parent */
   }
+  if (!strcmp(argv[1], "nowait")) {
+#pragma omp parallel num_threads(2)
+    {
+#pragma omp single nowait
+      work(10);
+#pragma omp for
+      for (int i = 0; i < 2; i++) work(i ? 200000 : 20000);
+    }
+  }
   if (!strcmp(argv[1], "callers")) {
     shared(300000); /* long_call */
     shared(100000); /* short_call */

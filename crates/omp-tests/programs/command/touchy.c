@@ -1,6 +1,7 @@
 /* Programs that a sampler's signal could harm. The argument picks a case. */
 #include "../check.h"
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/select.h>
@@ -63,6 +64,26 @@ static void guard_page(void) {
   CHECK(mprotect(memory + PAGE, PAGE, PROT_READ | PROT_WRITE) == 0);
 }
 
+/* The thread meets no cancellation point before it asks for one. */
+static void *cancelled(void *steps) {
+  pthread_cancel(pthread_self());
+  for (int i = 0; i < 2; i++) {
+#pragma omp parallel num_threads(1)
+    compute();
+    ++*(int *)steps;
+  }
+  pthread_testcancel();
+  return NULL;
+}
+
+static void cancel(void) {
+  pthread_t thread;
+  int steps = 0;
+  void *result = NULL;
+  CHECK(pthread_create(&thread, NULL, cancelled, &steps) == 0 && pthread_join(thread, &result) == 0);
+  CHECK(result != NULL && steps == 2);
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 2);
 #pragma omp parallel num_threads(2)
@@ -72,6 +93,7 @@ int main(int argc, char **argv) {
   if (!strcmp(argv[1], "sleeps")) sleeps();
   if (!strcmp(argv[1], "small_stack")) small_stack();
   if (!strcmp(argv[1], "guard_page")) guard_page();
+  if (!strcmp(argv[1], "cancel")) cancel();
   if (!strcmp(argv[1], "setuid")) {
     CHECK(setuid(getuid()) == 0);
     compute();
