@@ -17,6 +17,7 @@ __all__ = ["ImportedTooLateWarning", "status"]
 
 _AUDITOR = "switch/$PLATFORM/audit.so"
 _LONGEST_AUDITOR_PATH = 254
+_LOADER_SYNTAX = re.compile(r":|\$(\{|LIB|ORIGIN|PLATFORM)")
 _USUAL_NAMES = {"libgomp.so.1", "libomp.so", "libiomp5.so"}
 _RUNTIME_NAME = re.compile(r"(libgomp(?!-plugin)|libomp5?|libiomp5)(-[\w-]+)?\.so[.\d]*")
 # The name that the library which stands in front of the runtime has in its file.
@@ -31,17 +32,17 @@ class ImportedTooLateWarning(RuntimeWarning):
 
 
 def _find_prefix() -> Path:
-    """The folder in which the installer has put `bin/ferromp` and `lib/ferromp`."""
+    """The folder in which the installer has put `bin/ferromp` and `libexec/ferromp`."""
     for folder in Path(__file__).resolve().parents:
-        if (folder / "lib/ferromp/lib/libomp.so").exists():
-            if ":" in str(folder):
-                raise ImportError(f"the loader cannot use {folder}, whose path has a colon")
+        if (folder / "libexec/ferromp/lib/libomp.so").exists():
+            if syntax := _LOADER_SYNTAX.search(str(folder)):
+                raise ImportError(f"the loader cannot use {folder}, whose path has `{syntax[0]}`")
             return folder
     raise ImportError("ferromp cannot find its libraries; install it with pip")
 
 
 _PREFIX = _find_prefix()
-_LIBRARIES = _PREFIX / "lib/ferromp/lib"
+_LIBRARIES = _PREFIX / "libexec/ferromp/lib"
 
 
 def _mapped_files() -> set[Path]:
@@ -93,7 +94,8 @@ def _switch_this_process(scope: int) -> None:
         if copy < 0:
             raise ImportError(f"ferromp cannot make a file in memory: {os.strerror(ctypes.get_errno())}")
         os.write(copy, template.replace(blank, name.encode().ljust(len(blank), b"\0")))
-        ctypes.CDLL(f"/proc/{os.readlink('/proc/self')}/fd/{copy}")
+        # With the dot, no library has this path that a program loads after it has closed our descriptor.
+        ctypes.CDLL(f"/proc/{os.readlink('/proc/self')}/fd/./{copy}")
 
 
 def _switch_children() -> None:

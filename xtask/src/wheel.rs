@@ -12,14 +12,14 @@ use xshell::Shell;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 /// Where a file of the prefix goes, below the wheel's `.data` folder. As in the .deb, the libraries lie where the loader
-/// does not look.
+/// does not look, but not in `lib`, which `pip install --target` drops.
 fn place(file: &Path) -> PathBuf {
     if let Ok(command) = file.strip_prefix("bin") {
         Path::new("scripts").join(command)
     } else if SHARED_FOLDERS.iter().any(|folder| file.starts_with(folder)) {
         Path::new("data").join(file)
     } else {
-        Path::new("data/lib/ferromp").join(file)
+        Path::new("data/libexec/ferromp").join(file)
     }
 }
 

@@ -6,14 +6,19 @@
 mod freestanding;
 mod loaded;
 mod prefix;
+mod start;
+mod static_tls;
 
-use core::ffi::{CStr, c_char, c_uint};
+use core::ffi::{CStr, c_char, c_long, c_uint};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use loaded::Object;
 use rustix::fd::BorrowedFd;
 
 /// The look-up is for the name as it was asked for, and not yet for a place where that name might be.
 const LA_SER_ORIG: c_uint = 1;
+/// The loader has finished adding or removing objects.
+const LA_ACT_CONSISTENT: c_uint = 0;
+const LM_ID_BASE: c_long = 0;
 
 /// Whose runtime a name stands for.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +47,22 @@ impl Family {
 #[unsafe(no_mangle)]
 extern "C" fn la_version(version: c_uint) -> c_uint {
     version
+}
+
+/// The loader has mapped an object. The answer asks for no news of its symbols.
+#[unsafe(no_mangle)]
+extern "C" fn la_objopen(object: &Object, namespace: c_long, _cookie: *mut usize) -> c_uint {
+    if namespace == LM_ID_BASE {
+        static_tls::make_room_for(object);
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_activity(first: &&Object, activity: c_uint) {
+    if activity == LA_ACT_CONSISTENT && first.path().is_empty() {
+        static_tls::finish();
+    }
 }
 
 /// Gives the file that the loader is to open in place of `name`.
@@ -86,7 +107,7 @@ fn explain(object: &Object) {
         return;
     }
     HAS_EXPLAINED.store(true, Relaxed);
-    let name = if object.path().is_empty() { prefix::program() } else { object.path() };
+    let name = if object.path().is_empty() { start::program() } else { object.path() };
     for part in [b"ferromp: ", name.to_bytes(), b" has OpenACC or device code from gcc, so it stays on libgomp\n"] {
         // SAFETY: if the program has closed its standard error, the write fails and does no harm.
         _ = rustix::io::write(unsafe { BorrowedFd::borrow_raw(rustix::stdio::raw_stderr()) }, part);

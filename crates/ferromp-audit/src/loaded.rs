@@ -7,9 +7,14 @@ const DT_NULL: usize = 0;
 const DT_NEEDED: usize = 1;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
 const DT_STRSZ: usize = 10;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_RELACOUNT: usize = 0x6fff_fff9;
 const DT_VERNEED: usize = 0x6fff_fffe;
+/// `R_X86_64_TPOFF64` or `R_AARCH64_TLS_TPREL`: a variable's distance from the thread pointer.
+const THREAD_OFFSET: u32 = if cfg!(target_arch = "x86_64") { 18 } else { 1030 };
 
 /// The public start of `struct link_map`. Only the loader makes one, and it holds its lock while it calls us.
 #[repr(C)]
@@ -33,6 +38,15 @@ struct Entry {
 struct Symbol {
     name: u32,
     rest: [u32; 5],
+}
+
+/// `Elf64_Rela`
+#[repr(C)]
+struct Relocation {
+    place: usize,
+    kind: u32,
+    symbol: u32,
+    addend: isize,
 }
 
 /// `Elf64_Verneed`. The links are distances in bytes, and 0 at the end of a list.
@@ -113,6 +127,17 @@ impl Object {
                 .filter_map(|version| strings.get((*version).name as usize..))
                 .any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
         }
+    }
+
+    /// Whether its code expects a thread-local variable at a fixed distance from the thread pointer.
+    pub fn uses_static_tls(&self) -> bool {
+        let Some((first, size)) = self.table::<Relocation>(DT_RELA).zip(self.values(DT_RELASZ).next()) else {
+            return false;
+        };
+        // The relative ones come first, and are most of them.
+        let others = self.values(DT_RELACOUNT).next().unwrap_or(0)..size / size_of::<Relocation>();
+        // SAFETY: this is the table that the loader will apply.
+        others.into_iter().any(|index| unsafe { (*first.add(index)).kind } == THREAD_OFFSET)
     }
 
     /// Whether it calls a function whose name starts with `prefix`.

@@ -85,6 +85,14 @@ fn the_wheel_switches_scikit_learn_and_lightgbm_without_rust() {
     }
     let late = inside(&["python", "-c", "import sklearn.cluster, ferromp"]).succeeds().stderr;
     assert!(late.contains("ImportedTooLateWarning: sklearn loaded"), "{late}");
+    let daemon = "import ctypes, os, sys, ferromp; os.closerange(3, 100); copy = os.memfd_create('plugin'); \
+                  os.write(copy, open(sys.argv[1], 'rb').read()); ctypes.CDLL(f'/proc/{os.getpid()}/fd/{copy}').report()";
+    inside(&["python", "-c", daemon]).arg(build("gcc", "switching/report.c", &["-shared", "-fPIC"])).succeeds();
+
+    let target = tempfile::tempdir().unwrap();
+    inside(&["pip", "install", "--no-index", "--target"]).arg(target.path()).arg(package(".whl")).succeeds();
+    let status = inside(&["python", "-c", "import ferromp; print(ferromp.status())"]).current_dir(&target).succeeds();
+    assert!(status.stdout.contains(&format!("Ferromp ({}", target.path().display())), "{status:?}");
 }
 
 fn assert_runs_on_ferromp(binary: &Path) {

@@ -138,6 +138,22 @@ fn memory_checkers_start_and_find_nothing() {
 }
 
 #[test]
+fn libraries_have_room_for_their_thread_local_variables() {
+    const SOURCE: &str = "switching/thread_local.c";
+    let library = |options: &[&str]| build("gcc", SOURCE, &[&["-shared", "-fPIC", "-DLIBRARY"], options].concat());
+    let program = build("gcc", SOURCE, &[library(&[]).to_str().unwrap()]);
+    let allocator = library(&["-ftls-model=initial-exec", "-Dblock=other_block"]);
+    let preload = format!("LD_PRELOAD={}", allocator.display());
+    let tunables = ("GLIBC_TUNABLES", "glibc.malloc.perturb=1:glibc.rtld.optional_static_tls=2000");
+    for variables in [&[][..], &[tunables]] {
+        compare(&[&program, &"an argument"], variables);
+        compare(&[&"env", &preload, &program, &"an argument"], variables);
+    }
+    assert_only_runtime_is_in(&dist(""), &compare(&[&"env", &preload, &build("gcc", REPORT, &[])], &[]));
+    assert_only_runtime_is_in(&dist(""), &compare(&[&build("gcc", REPORT, &["-fsanitize=leak"])], &[]));
+}
+
+#[test]
 fn a_prefix_may_have_a_space_but_no_path_that_the_loader_would_skip() {
     let folder = tempfile::Builder::new().prefix("with space").tempdir().unwrap();
     let program = build("clang-22", REPORT, &[&format!("-Wl,--disable-new-dtags,-rpath,{LLVM}/lib")]);
@@ -146,7 +162,11 @@ fn a_prefix_may_have_a_space_but_no_path_that_the_loader_would_skip() {
     let outcome = guarded(prefix.join("bin/ferromp")).arg("run").arg(&program).succeeds();
     assert_eq!(outcome.stdout, guarded(&program).succeeds().stdout);
     assert_only_runtime_is_in(&prefix, &outcome);
-    std::fs::rename(prefix, &deep_prefix).unwrap();
+    let misread_prefix = folder.path().join("$LIB");
+    std::fs::rename(prefix, &misread_prefix).unwrap();
+    let refusal = guarded(misread_prefix.join("bin/ferromp")).arg("run").arg(&program).outcome();
+    assert!(refusal.status == Some(2) && refusal.stderr.contains("has `$LIB`"), "{refusal:?}");
+    std::fs::rename(misread_prefix, &deep_prefix).unwrap();
     let refusal = guarded(deep_prefix.join("bin/ferromp")).arg("run").arg(&program).outcome();
     assert!(refusal.status == Some(2) && refusal.stderr.contains("more than 254 bytes"), "{refusal:?}");
 }
@@ -173,6 +193,14 @@ fn run_passes_on_arguments_and_status() {
     assert_eq!(killed.args(["run", "sh", "-c", "kill $$"]).status().unwrap().signal(), Some(15));
     assert_eq!(ferromp("run").arg("no-such-program").outcome().status, Some(127));
     assert_eq!(ferromp("run").args(["echo", "--help", "--dynamic"]).succeeds().stdout, "--help --dynamic\n");
+}
+
+#[test]
+fn a_closed_stream_stays_closed() {
+    for wrapper in ["", "\"$0\" run", "\"$0\" profile"] {
+        let script = format!("{wrapper} sh -c 'test -e /proc/$$/fd/0; echo $?' <&-");
+        assert_eq!(guarded("sh").args(["-c", &script]).arg(dist("bin/ferromp")).outcome().stdout, "1\n", "{wrapper}");
+    }
 }
 
 /// A program in a process group of its own, which is killed with its test.
@@ -262,6 +290,7 @@ fn status_says_what_a_program_would_get() {
     let team = &switched["team"];
     assert!(switched["is_switched"] == true && team["size"] == 7 && team["binding"] == "none", "{switched}");
     assert_eq!(team["size_reason"], "OMP_NUM_THREADS=7");
+    assert_eq!(status(build("gcc", REPORT, &["-shared", "-fPIC"]), &[])["is_switched"], true);
     for (program, note) in [
         (build("gcc", REPORT, &["-static", "-w"]), "statically linked"),
         (build("gcc", "switching/device.c", &["-fopenacc", "-foffload=disable"]), "stays on libgomp"),

@@ -2,11 +2,12 @@
 
 mod obstacle;
 mod signals;
+mod streams;
 
 pub use obstacle::{FORKS, has_runtime, obstacle};
 pub use signals::supervise;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use omp_sys::switching::{AUDITOR, LONGEST_AUDITOR_PATH, RUNTIME};
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -15,7 +16,9 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
 
 /// Where the libraries are, seen from the folder above the command's. A wheel has the first.
-const LIBRARY_FOLDERS: [&str; 2] = ["lib/ferromp/lib", "lib"];
+const LIBRARY_FOLDERS: [&str; 2] = ["libexec/ferromp/lib", "lib"];
+/// What the loader takes for the end of a path, or replaces in one.
+const LOADER_SYNTAX: [&str; 5] = [":", "${", "$LIB", "$ORIGIN", "$PLATFORM"];
 const SKIP_GLIBC_CLEANUP: &str = "--run-libc-freeres=no";
 
 /// One of our libraries.
@@ -24,7 +27,9 @@ pub fn library(name: &str) -> Result<PathBuf> {
     let prefix = command.ancestors().nth(2).context("the command is not in a prefix")?;
     let path = LIBRARY_FOLDERS.iter().map(|folder| prefix.join(folder).join(name)).find(|path| path.exists());
     let path = path.with_context(|| format!("cannot find {}; install with `cargo xtask install`", name))?;
-    ensure!(!path.to_string_lossy().contains(':'), "the loader cannot use {}, whose path has a colon", path.display());
+    if let Some(part) = LOADER_SYNTAX.into_iter().find(|part| path.to_string_lossy().contains(part)) {
+        bail!("the loader cannot use {}, whose path has `{part}`", path.display());
+    }
     Ok(path)
 }
 

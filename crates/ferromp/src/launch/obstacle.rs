@@ -19,8 +19,8 @@ pub fn has_runtime(file: &object::File) -> bool {
 pub fn obstacle(program: &Path) -> Option<&'static str> {
     let bytes = map_file(program).ok()?;
     let file = object::File::parse(&*bytes).ok()?;
-    // The loader can be run as a program too. It names no loader, but unlike a static program it has versions.
-    if [".interp", ".gnu.version_d"].iter().all(|name| file.section_by_name(name).is_none()) {
+    // A library, or the loader itself, names no loader, but unlike a static program it has versions.
+    if [".interp", ".gnu.version_d", ".gnu.version_r"].iter().all(|name| file.section_by_name(name).is_none()) {
         Some("it is statically linked")
     } else if !file.is_64() {
         Some("it is a 32-bit program")

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub fn status(name: &OsStr) -> Result<Status> {
-    let program = which::which(name).with_context(|| format!("cannot find {}", name.display()))?;
+    let program = which::which(name).with_context(|| format!("cannot find a program named {}", name.display()))?;
     let mut runtimes: Vec<_> = Runtime::in_file(&program, &program).into_iter().collect();
     if let Some(reason) = launch::obstacle(&program) {
         return Ok(Status::new(runtimes, vec![format!("It cannot be switched, because {reason}.")], None));
@@ -29,7 +29,7 @@ pub fn status(name: &OsStr) -> Result<Status> {
 
 /// The libraries that the loader would give the program, and what was said meanwhile. A script has none.
 fn libraries(program: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
-    if loader_of(program).is_none() {
+    if object::File::parse(&*map_file(program)?).is_err() {
         return Ok(Default::default());
     }
     // As `ldd` does, this asks the system's loader and not the one that the program names.
