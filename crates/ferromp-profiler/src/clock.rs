@@ -1,7 +1,7 @@
 //! A thread's time, with and without its waits for a processor.
 
 use crate::discreet::discreetly;
-use crate::recording::{Usage, now};
+use crate::recording::{Usage, now, read_clock};
 use std::fs::File;
 use std::io::Read;
 
@@ -22,19 +22,22 @@ pub struct Clock {
     checked_at: u64,
     /// The thread's CPU time and time runnable then.
     totals: [u64; 2],
+    /// The time that it has slept since `take_sleep`, as far as long gaps between readings show.
+    slept: u64,
 }
 
 fn ask_scheduler() -> Option<[u64; 2]> {
     let mut text = [0; 80];
     let length = File::open("/proc/thread-self/schedstat").ok()?.read(&mut text).ok()?;
     let mut numbers = str::from_utf8(&text[..length]).ok()?.split(' ').map(|number| number.parse().ok());
-    Some([numbers.next()??, numbers.next()??])
+    // The file's own CPU time is as old as the last tick.
+    Some([read_clock(libc::CLOCK_THREAD_CPUTIME_ID), numbers.nth(1)??])
 }
 
 impl Clock {
     pub fn new() -> Self {
         let (totals, time) = (ask_scheduler().unwrap_or_default(), now());
-        Self { last: Moment { time, net: time }, checked_at: time, totals }
+        Self { last: Moment { time, net: time }, checked_at: time, totals, slept: 0 }
     }
 
     /// The latest reading.
@@ -47,17 +50,27 @@ impl Clock {
         let time = now();
         let mut gap = time - self.last.time;
         if gap > SUSPICIOUS_GAP || time - self.checked_at > LONGEST_UNCHECKED {
-            self.checked_at = time;
-            gap = gap.saturating_sub(self.update(usage));
+            let unchecked = time - std::mem::replace(&mut self.checked_at, time);
+            let [cpu, runnable] = self.update(usage);
+            gap = gap.saturating_sub(runnable);
+            // No CPU time at all means that the kernel does not tell.
+            if cpu > 0 {
+                self.slept += unchecked.saturating_sub(cpu + runnable).min(gap);
+            }
         }
         usage.clock_reads += 1;
         self.last = Moment { time, net: self.last.net + gap };
         self.last
     }
 
-    /// Gives how long the thread has waited for a processor since the last update.
+    #[inline]
+    pub fn take_sleep(&mut self) -> u64 {
+        std::mem::take(&mut self.slept)
+    }
+
+    /// Gives the thread's CPU time, and how long it has waited for a processor, since the last update.
     #[cold]
-    pub fn update(&mut self, usage: &mut Usage) -> u64 {
+    pub fn update(&mut self, usage: &mut Usage) -> [u64; 2] {
         let totals = discreetly(|| {
             // SAFETY: the kernel writes no more than the mask's size.
             unsafe { libc::sched_getaffinity(0, size_of_val(&usage.allowed), usage.allowed.as_mut_ptr().cast()) };
@@ -68,6 +81,6 @@ impl Clock {
         usage.cpu_nanos += cpu;
         usage.runnable_nanos += runnable;
         usage.queries += 1;
-        runnable
+        [cpu, runnable]
     }
 }

@@ -84,6 +84,7 @@ impl Recorder {
     /// Books the time so far, and gives it, and goes on with `next`. `count` is 1 where the stretch is its activity's last.
     fn switch(&mut self, next: Key, count: u64) -> u64 {
         let moment = self.read_clock();
+        let slept = self.clock.take_sleep();
         let Books { lane, sites, spans, .. } = &mut self.books;
         let span = Span { end: moment.time, ..lane.open };
         let (nanos, net_nanos) = (span.end - span.start, moment.net - self.net_start);
@@ -93,7 +94,9 @@ impl Recorder {
             Kind::Serial => &mut lane.serial,
             Kind::Work | Kind::Task => {
                 self.worked += net_nanos;
-                sites.get(span.key)
+                let site = sites.get(span.key);
+                site.extra += slept;
+                site
             }
             _ => sites.get(span.key),
         };

@@ -156,6 +156,30 @@ fn a_single_nowait_is_not_blamed_for_the_uneven_loop_after_it() {
 }
 
 #[test]
+fn sleeping_in_a_region_is_not_called_work() {
+    let (outcome, profile) = profile(&innocent(), "asleep");
+    let kinds: Vec<_> = faults(&profile).into_iter().map(|finding| &finding["fault"]).collect();
+    assert!(kinds[0] == "blocking" && kinds[1..].iter().all(|&kind| kind == "imbalance"), "{}", outcome.stderr);
+}
+
+#[test]
+fn after_exec_each_program_has_its_own_time() {
+    let (outcome, profile) = profile(&innocent(), "exec");
+    let regions: Vec<_> = rows(&profile["processes"]).map(|process| rows(&process["regions"]).count()).collect();
+    assert_eq!(regions, [2, 1], "{}", outcome.stderr);
+    let is_before_openmp = |activity: &Value| activity["kind"] == "starting";
+    assert!(!rows(&profile["processes"][1]["activities"]).any(is_before_openmp), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_page_does_not_replace_its_own_profile() {
+    let (stored, copy) = (source("command/format-1.json"), tempfile::NamedTempFile::new().unwrap());
+    std::fs::copy(&stored, &copy).unwrap();
+    assert_eq!(ferromp("report").arg("--html").args([copy.path(), copy.path()]).outcome().status, Some(2));
+    assert_eq!(read_json(&copy), read_json(stored));
+}
+
+#[test]
 fn one_region_is_kept_apart_by_its_callers() {
     let (outcome, profile) = profile(&innocent(), "callers");
     let process = &profile["processes"][0];

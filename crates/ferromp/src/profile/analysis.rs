@@ -26,14 +26,18 @@ struct WaitSums {
     work: BTreeMap<usize, f64>,
 }
 
+/// How long the lanes wait in all for the one that takes longest.
+fn unevenness(times: &BTreeMap<usize, f64>) -> f64 {
+    times.values().copied().fold(0.0, f64::max) * times.len() as f64 - times.values().sum::<f64>()
+}
+
 impl WaitSums {
     fn finish(self, threads: u64) -> Wait {
-        let (all, most) = (self.work.values().sum::<f64>(), self.work.values().copied().fold(0.0, f64::max));
         let uneven = match self.row.kind {
-            WaitKind::Single => all * (threads as f64 - 1.0),
+            WaitKind::Single => self.work.values().sum::<f64>() * (threads as f64 - 1.0),
             // Different teams may have run it, and their threads do not wait for each other.
             _ if self.work.len() as u64 > threads => 0.0,
-            _ => most * self.work.len() as f64 - all,
+            _ => unevenness(&self.work),
         };
         Wait { uneven_seconds: uneven.clamp(0.0, self.row.seconds), ..self.row }
     }
@@ -49,6 +53,8 @@ struct Sums {
     /// For each region, its threads' time and the part of that at barriers.
     thread_time: BTreeMap<Place, (f64, f64)>,
     work: BTreeMap<Place, f64>,
+    /// For each region, how long each lane slept in its code.
+    sleep: BTreeMap<Place, BTreeMap<usize, f64>>,
 }
 
 impl Sums {
@@ -62,6 +68,7 @@ impl Sums {
         }
         if matches!(kind, Kind::Work | Kind::Task) {
             *self.work.entry(region.clone()).or_default() += seconds(site.net_nanos);
+            *self.sleep.entry(region.clone()).or_default().entry(lane).or_default() += seconds(site.extra);
         }
         let ended = || if other == 0 { place.clone() } else { run.place(other) };
         match kind {
@@ -189,6 +196,7 @@ pub fn summarize(run: &Run) -> Process {
         let time = sums.thread_time.get(place).filter(|time| time.0 > 0.0);
         region.imbalance = time.map_or(0.0, |(all, at_barriers)| at_barriers / all);
         region.work_seconds = sums.work.get(place).copied().unwrap_or(0.0);
+        region.uneven_sleep_seconds = sums.sleep.get(place).map_or(0.0, unevenness);
     }
     let blamed = |LockSums { row, blame }| {
         let holder = blame.into_iter().max_by_key(|it| it.1).map_or_else(|| row.place.clone(), |it| it.0);

@@ -20,7 +20,7 @@ mod trace;
 mod wording;
 
 use crate::launch;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ferromp_profiler::recording;
 use model::{FORMAT_VERSION, Process, Profile};
 use std::ffi::OsString;
@@ -98,6 +98,10 @@ fn read(files: &[PathBuf]) -> Result<Profile> {
 }
 
 pub fn report(files: &[PathBuf], before: &[PathBuf], outputs: &Outputs) -> Result<ExitCode> {
+    if let Some(page) = outputs.html.as_ref().and_then(|page| page.canonicalize().ok()) {
+        let is_page = |file: &PathBuf| file.canonicalize().is_ok_and(|file| file == page);
+        ensure!(!files.iter().chain(before).any(is_page), "the page would replace the profile {}", page.display());
+    }
     let profile = read(files)?;
     let text = if before.is_empty() { text::render(&profile) } else { compare::render(&read(before)?, &profile) };
     let written = outputs.write(&profile);

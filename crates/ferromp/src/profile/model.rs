@@ -185,9 +185,12 @@ pub struct Region {
     /// Whether its directive is in code that the user has only installed, or that has no lines.
     #[serde(default)]
     pub in_library: bool,
-    /// Its threads' time in its code and its tasks, without waits of any kind.
+    /// Its threads' time in its code and its tasks, without OpenMP's waits and those for a processor.
     #[serde(default)]
     pub work_seconds: f64,
+    /// The waiting that comes of some threads sleeping longer in its code than others.
+    #[serde(default)]
+    pub uneven_sleep_seconds: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -268,6 +271,7 @@ pub enum Fault {
     TooFewCores,
     DependenceChain,
     RankImbalance,
+    Blocking,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -28,25 +28,35 @@ pub fn load_all(
     lifetime: Range<u64>,
     mut samples: HashMap<PathBuf, Samples>,
 ) -> Result<Vec<Run>> {
-    let mut runs = Vec::new();
+    let mut recordings = Vec::new();
     let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
     for path in paths.filter(|path| path.extension().is_some_and(|it| it == "recording")) {
         // A process that was killed as it started has nothing to show.
         // SAFETY: the file lies in the folder that the command has made for this run alone.
-        let Ok(recording) = (unsafe { Recording::open(&path) }) else { continue };
+        if let Ok(recording) = unsafe { Recording::open(&path) } {
+            recordings.push((path, recording));
+        }
+    }
+    // With `exec`, one process runs several programs in turn.
+    let starts = || recordings.iter().map(|it| it.1.header()).filter(|it| it.pid == u64::from(pid)).map(|it| it.began);
+    let (first_start, last_start) = (starts().min(), starts().max());
+    let mut runs = Vec::new();
+    for (path, recording) in recordings {
         let (header, mut samples) = (*recording.header(), samples.remove(&path).unwrap_or_default());
         let mut mappings = parse_maps(&fs::read(path.with_extension("maps")).unwrap_or_default(), Path::new("/"));
         mappings.append(&mut samples.mappings);
         // The tool starts at the first use of OpenMP, and a crash leaves no end; the first process's are known here.
         let last_event = recording.lanes().map(|lane| lane.open.start).max().unwrap_or(header.began);
-        let known = if header.pid == u64::from(pid) { lifetime.clone() } else { header.began..last_event };
+        let is_at = |start| header.pid == u64::from(pid) && start == Some(header.began);
+        let began = if is_at(first_start) { lifetime.start } else { header.began };
+        let last_seen = if is_at(last_start) { lifetime.end } else { last_event };
         runs.push(Run {
             graphs: graph::replay((0..recording.lanes().count()).map(|lane| recording.list(lane)).collect()),
             recording,
             samples,
             symbols: Symbols::new(mappings),
-            began: known.start,
-            ended: if header.ended > 0 { header.ended } else { known.end },
+            began,
+            ended: if header.ended > 0 { header.ended } else { last_seen },
             places: RefCell::default(),
         });
     }

@@ -176,7 +176,8 @@ fn rank_table(ranks: &BTreeMap<u32, &Process>) -> Table {
 pub fn render(profile: &Profile) -> String {
     let mut text = String::new();
     if profile.processes.is_empty() {
-        text += "\nferromp: nothing was measured: the program did not use OpenMP, or has an OMPT tool of its own.\n";
+        text += "\nferromp: nothing was measured: the program did not use OpenMP, or has an OMPT tool of its own, \
+                 or the recording could not be written.\n";
     }
     let ranks = ranks::by_rank(&profile.processes);
     let busiest = ranks::busiest(&ranks);

@@ -38,6 +38,15 @@ int main(int argc, char **argv) {
       for (int i = 0; i < 2; i++) work(i ? 200000 : 20000);
     }
   }
+  if (!strcmp(argv[1], "asleep")) {
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    usleep(300000);
+  }
+  if (!strcmp(argv[1], "exec")) {
+    shared(200000);
+    execl(argv[0], argv[0], "nothing", NULL);
+  }
   if (!strcmp(argv[1], "callers")) {
     shared(300000); /* long_call */
     shared(100000); /* short_call */

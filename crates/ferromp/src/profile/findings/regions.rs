@@ -167,15 +167,21 @@ impl Inquiry<'_> {
         let beyond_meeting = (wait.seconds - wait.count as f64 * MEETING).max(0.0);
         let lost = self.blame(beyond_meeting * unclaimed, wait.uneven_seconds);
         let (place, waited) = (name(&wait.place), duration(wait.seconds));
-        if wait.kind == WaitKind::Single {
-            let line = wait.longest_line.as_ref().unwrap_or(&wait.place);
+        let line = wait.longest_line.as_ref().unwrap_or(&wait.place);
+        // Sleep is known only for the whole region, so it can be laid only to a wait that is most of the region's.
+        let is_for_sleep = wait.seconds > 0.5 * self.idle && self.region.uneven_sleep_seconds > 0.5 * wait.seconds;
+        if is_for_sleep && wait.kind != WaitKind::Taskwait {
+            let what = format!("Blocking: threads wait {waited} at {} for one that is mostly asleep.", name(line));
+            let advice = "Look for input, output, a sleep or a mutex there, and move it out of the others' way.";
+            self.add(Fault::Blocking, line, lost, what, advice);
+        } else if wait.kind == WaitKind::Single {
             let what =
                 format!("Serial part: threads wait {waited} while one runs a single construct, at {}.", name(line));
             let advice = "Share that work out, or add nowait if the others do not need its result.";
             self.add(Fault::SerialPart, line, lost, what, advice);
         } else if wait.kind == WaitKind::Barrier {
             let what = format!("Load imbalance: threads wait {waited} for the slowest at the end of {place}.");
-            let advice = "Try schedule(dynamic) or schedule(guided), or give each thread an equal share of the work.";
+            let advice = "Give each thread an equal share of the work before that. For a loop, try schedule(dynamic).";
             self.add(Fault::Imbalance, &wait.place, lost, what, advice);
         }
     }
