@@ -32,10 +32,13 @@ pub fn variables() -> impl Iterator<Item = &'static [u8]> {
     }
 }
 
-pub fn replace_last_variable(new: &'static CStr) {
+/// Puts an idle variable in its place. A shorter list would mislead programs that seek the kernel's pairs behind it.
+pub fn hide_last_variable() {
+    // Programs such as bash write into their variables.
+    static mut IDLE: [u8; 21] = *b"_FERROMP_RESTARTED=1\0";
     if let Some(last) = entries().count().checked_sub(1) {
         // SAFETY: the entry is in the list, which is on the stack.
-        unsafe { ENVIRONMENT.load(Relaxed).add(last).write(new.as_ptr()) };
+        unsafe { ENVIRONMENT.load(Relaxed).add(last).write((&raw mut IDLE).cast()) };
     }
 }
 

@@ -45,7 +45,7 @@ pub fn make_room_for(object: &Object) {
 pub fn finish() {
     if !HAS_STARTED.load(Relaxed) && own_setting().is_some() {
         // Children would have the block in each thread's stack, needed or not.
-        start::replace_last_variable(c"_FERROMP_RESTARTED=1");
+        start::hide_last_variable();
     }
     HAS_STARTED.store(true, Relaxed);
 }

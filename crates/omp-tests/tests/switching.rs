@@ -148,6 +148,7 @@ fn libraries_have_room_for_their_thread_local_variables() {
     for variables in [&[][..], &[tunables]] {
         compare(&[&program, &"an argument"], variables);
         compare(&[&"env", &preload, &program, &"an argument"], variables);
+        compare(&[&"env", &preload, &"bash", &"-c", &"echo $GLIBC_TUNABLES"], variables);
     }
     assert_only_runtime_is_in(&dist(""), &compare(&[&"env", &preload, &build("gcc", REPORT, &[])], &[]));
     assert_only_runtime_is_in(&dist(""), &compare(&[&build("gcc", REPORT, &["-fsanitize=leak"])], &[]));
@@ -291,6 +292,8 @@ fn status_says_what_a_program_would_get() {
     assert!(switched["is_switched"] == true && team["size"] == 7 && team["binding"] == "none", "{switched}");
     assert_eq!(team["size_reason"], "OMP_NUM_THREADS=7");
     assert_eq!(status(build("gcc", REPORT, &["-shared", "-fPIC"]), &[])["is_switched"], true);
+    let launcher = status(std::process::id().to_string(), &[]);
+    assert!(launcher["notes"].to_string().contains("children"), "{launcher}");
     for (program, note) in [
         (build("gcc", REPORT, &["-static", "-w"]), "statically linked"),
         (build("gcc", "switching/device.c", &["-fopenacc", "-foffload=disable"]), "stays on libgomp"),

@@ -34,7 +34,9 @@ pub fn status(pid: u32) -> Result<Status> {
     let team = if has_ferromp { team::read(&image)? } else { None };
     let mut notes = Vec::new();
     if runtimes.is_empty() {
-        notes.push("It has loaded no OpenMP runtime.".into());
+        notes.push(
+            "It has loaded no OpenMP runtime. If it is a launcher or a shell, ask with the ids of its children.".into(),
+        );
     } else if !has_ferromp {
         notes.push("It is not switched. Start it with `ferromp run`, or put `import ferromp` first.".into());
     } else if team.is_none() {
