@@ -209,6 +209,36 @@ fn a_sound_program_has_no_deadlock_and_is_not_disturbed() {
 }
 
 #[test]
+fn a_mutex_whose_holder_has_ended_is_shown_so() {
+    let report = Started::new(&hangs("gcc"), "ended_holder").deadlocked();
+    assert!(report["deadlocks"][0]["steps"][0].as_str().unwrap().ends_with("still held when it ended"), "{report}");
+}
+
+#[test]
+fn the_frame_that_starts_a_region_has_its_line() {
+    let report = Started::new(&hangs("gcc"), "lock_cycle").deadlocked();
+    let frames = users_frames(&report["threads"][0]);
+    assert!(is_at(frames[1], HANGS, "lock_cycle_region"), "{frames:?}");
+}
+
+#[test]
+fn a_long_write_is_not_cut_short() {
+    let mut program = Started::new(&hangs("gcc"), "long_writes");
+    for _ in 0..10 {
+        assert_eq!(inspect(program.pid())["deadlocks"], json!([]));
+    }
+    assert!(program.0.try_wait().unwrap().is_none());
+}
+
+#[test]
+fn a_sound_program_has_no_deadlock_in_its_core() {
+    let (program, folder) = (Started::new(&hangs("gcc"), "handover"), tempfile::tempdir().unwrap());
+    for _ in 0..4 {
+        assert_eq!(inspect(program.dump_core(&folder))["deadlocks"], json!([]));
+    }
+}
+
+#[test]
 fn what_is_not_a_program_on_ferromp_is_refused() {
     let other = Started::from(Command::new("sh").args(["-c", "echo; exec sleep 100"]));
     for (target, reason) in [

@@ -63,7 +63,8 @@ impl Core {
     pub fn threads(&self, memory: &impl ompd::Memory) -> Vec<KernelThread> {
         let thread = |(id, all): &(u32, user_regs_struct)| {
             let (call, registers) = (kernel::interrupted_call(all, memory), Some(kernel::for_unwinding(all)));
-            KernelThread { id: (*id).into(), registers, stack: Vec::new(), call, slept_throughout: call.is_some() }
+            let (id, slept_throughout) = ((*id).into(), call.is_some());
+            KernelThread { id, registers, stack: Vec::new(), call, slept_throughout, is_stopped: true }
         };
         self.threads.iter().map(thread).collect()
     }

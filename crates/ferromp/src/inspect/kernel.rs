@@ -15,6 +15,8 @@ pub struct KernelThread {
     pub call: Option<SystemCall>,
     /// It did not wake while the threads were read, so all such threads were asleep at one moment.
     pub slept_throughout: bool,
+    /// A signal, a debugger or a core dump has stopped it, so a wait that it is in may already be over.
+    pub is_stopped: bool,
 }
 
 #[derive(Clone, Copy)]

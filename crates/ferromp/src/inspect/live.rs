@@ -9,6 +9,10 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// How long running threads are watched before they are held. On a busy machine each must first get a turn.
+const WATCHING_TIME: Duration = Duration::from_millis(500);
 
 /// After a stop the kernel resumes these calls, and the program cannot tell.
 const RESUMED_CALLS: [&str; 11] = [
@@ -87,6 +91,56 @@ fn blocked_in(folder: &Path) -> Option<(SystemCall, Registers)> {
     Some((SystemCall { number: number.parse().ok()?, arguments }, Registers { pc, sp, fp: 0, lr: 0 }))
 }
 
+/// The clock ticks that a thread has spent outside the kernel.
+fn user_time(folder: &Path) -> Option<u64> {
+    let bytes = fs::read(folder.join("stat")).ok()?;
+    String::from_utf8_lossy(&bytes).rsplit_once(") ")?.1.split(' ').nth(11)?.parse().ok()
+}
+
+/// One look at a thread, which does not disturb it.
+struct Look {
+    id: i32,
+    folder: PathBuf,
+    status: Status,
+    blocked: Option<(SystemCall, Registers)>,
+    user_time: Option<u64>,
+    may_hold: bool,
+}
+
+impl Look {
+    fn at(id: i32, folder: PathBuf) -> Option<Self> {
+        let (status, blocked, user_time) = (status(&folder)?, blocked_in(&folder), user_time(&folder));
+        let may_hold = status.state == 'T' || blocked.is_some_and(|(call, _)| RESUMED_CALLS.contains(&call.name()));
+        Some(Self { id, folder, status, blocked, user_time, may_hold })
+    }
+
+    fn is_undecided(&self) -> bool {
+        !self.may_hold && self.blocked.is_none() && !"ZXt".contains(self.status.state)
+    }
+}
+
+/// A thread that runs may be in the midst of a long `write` or `recv`, which a stop would cut short. So it is watched
+/// until it blocks, or is seen to run its own code without a sleep in between.
+fn watch(looks: &mut [Look]) {
+    let first_sleeps: Vec<_> = looks.iter().map(|look| look.status.sleeps).collect();
+    let deadline = Instant::now() + WATCHING_TIME;
+    while looks.iter().any(Look::is_undecided) && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(2));
+        for look in looks.iter_mut().filter(|look| look.is_undecided()) {
+            let Some(now) = Look::at(look.id, look.folder.clone()) else { continue };
+            if now.blocked.is_some() || now.status != look.status {
+                *look = now;
+            } else {
+                // The first tick may have been all but complete.
+                look.may_hold = now.user_time > look.user_time.map(|ticks| ticks + 1);
+            }
+        }
+    }
+    for (look, sleeps) in looks.iter_mut().zip(first_sleeps) {
+        look.may_hold |= look.is_undecided() && look.status.sleeps == sleeps;
+    }
+}
+
 impl Process {
     pub fn open(pid: u32) -> Result<Self> {
         let folder = Path::new("/proc").join(pid.to_string());
@@ -118,25 +172,26 @@ impl Process {
 
     pub fn threads(&self, memory: &impl ompd::Memory) -> Vec<KernelThread> {
         let tasks = self.folder.join("task");
-        let look = |(id, folder): (u32, PathBuf)| Some((id as i32, status(&folder)?, blocked_in(&folder), folder));
+        let look = |(id, folder)| Look::at(id as i32, folder);
         let mut seen: Vec<_> = numbered(&tasks).into_iter().filter_map(look).collect();
+        watch(&mut seen);
         // A thread that was started meanwhile could wake the others.
         let are_all = numbered(&tasks).len() == seen.len();
-        seen.retain(|(_, status, ..)| !"ZX".contains(status.state));
+        seen.retain(|look| !"ZX".contains(look.status.state));
 
-        let (mut threads, mut to_hold) = (Vec::new(), Vec::new());
-        for (id, earlier, blocked, folder) in &seen {
+        let mut threads = Vec::new();
+        for Look { id, folder, status: earlier, blocked, .. } in &seen {
             let (call, registers) = blocked.filter(|_| "SD".contains(earlier.state)).unzip();
             let slept_throughout = are_all && call.is_some() && status(folder).as_ref() == Some(earlier);
-            if call.is_none_or(|call| RESUMED_CALLS.contains(&call.name())) {
-                to_hold.push(*id);
-            }
-            let id = earlier.own_id.unwrap_or(*id as u64);
-            threads.push(KernelThread { id, registers, stack: Vec::new(), call, slept_throughout });
+            let (id, is_stopped) = (earlier.own_id.unwrap_or(*id as u64), "Tt".contains(earlier.state));
+            threads.push(KernelThread { id, registers, stack: Vec::new(), call, slept_throughout, is_stopped });
         }
 
-        let mut held = tracer::hold(&to_hold, &self.memory);
-        for (thread, (id, earlier, blocked, _)) in threads.iter_mut().zip(&seen) {
+        // A thread that has slept since it was watched may be in any call now.
+        let is_unchanged = |look: &&Look| status(&look.folder).as_ref() == Some(&look.status);
+        let to_hold = seen.iter().filter(|look| look.may_hold).filter(is_unchanged).map(|look| look.id);
+        let mut held = tracer::hold(&to_hold.collect::<Vec<_>>(), &self.memory);
+        for (thread, Look { id, status: earlier, blocked, .. }) in threads.iter_mut().zip(&seen) {
             match held.remove(id) {
                 Some(tracer::Held { registers, stack }) => {
                     thread.call = kernel::interrupted_call(&registers, memory);

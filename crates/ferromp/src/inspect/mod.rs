@@ -54,6 +54,7 @@ fn examine(image: &Image, target: &Path) -> Result<Report> {
 
 /// A process and those below it, so that the id of `mpirun`, a shell or `ferromp profile` will do.
 fn family(pid: u32) -> Result<Output> {
+    let image = Image::live(pid)?;
     let mut children = Vec::new();
     for child in live::descendants(pid).into_iter().filter(|&child| child != std::process::id()) {
         // It may have ended, or be another user's.
@@ -64,7 +65,6 @@ fn family(pid: u32) -> Result<Output> {
             Err(error) => eprintln!("ferromp: cannot inspect process {child}: {error}"),
         }
     }
-    let image = Image::live(pid)?;
     let is_launcher = !children.is_empty() && !Reader::open(&image).is_ok_and(|reader| reader.has_used_openmp());
     let target = if is_launcher { Report::default() } else { examine(&image, Path::new(&pid.to_string()))? };
     Ok(Output { format_version: 1, target: Report { pid: Some(pid), command: image.command(), ..target }, children })

@@ -30,6 +30,8 @@ pub struct Thread {
     pub wait_id: u64,
     /// The thread that holds the lock or mutex for which it waits; for a lock, none if that thread has ended.
     pub holder: Option<u64>,
+    /// The holder of the mutex is no longer a thread of the process.
+    pub holder_has_ended: bool,
     /// The threads that are in a task for which it waits.
     pub helpers: Vec<u64>,
     /// The thread for which it waits in `pthread_join`.
@@ -112,7 +114,10 @@ impl Snapshot {
         if thread.waits_at_barrier() {
             let team = self.teams.iter().find(|team| Some(team.id) == thread.team);
             let mates = team.into_iter().flat_map(|team| &team.members).filter_map(|member| self.thread(member.thread));
-            mates.filter(|mate| !(mate.waits_at_barrier() && mate.team == thread.team)).collect()
+            // A thread that is slow to leave a barrier does not wait for those that have left it.
+            let has_arrived =
+                |mate: &Thread| mate.team == thread.team && (mate.waits_at_barrier() || mate.phase > thread.phase);
+            mates.filter(|mate| !has_arrived(mate)).collect()
         } else {
             let ids = thread.holder.iter().chain(&thread.joins).chain(&thread.helpers);
             ids.filter_map(|&id| self.thread(id)).collect()
@@ -131,6 +136,7 @@ impl Thread {
             place_is_task: false,
             wait_id: 0,
             holder: None,
+            holder_has_ended: false,
             helpers: Vec::new(),
             joins: None,
             system_call: None,
@@ -194,6 +200,7 @@ impl Thread {
         let place = self.place.as_ref().map(|place| format!(" {relation} {place}")).unwrap_or_default();
         let holder = match self.holder {
             Some(holder) if holder == self.id => ", which it holds itself".into(),
+            Some(holder) if self.holder_has_ended => format!(", which id {holder} still held when it ended"),
             Some(holder) => format!(", which id {holder} holds"),
             None => String::new(),
         };

@@ -1,7 +1,7 @@
 //! Joins what the runtime and the kernel know of each thread.
 
 use super::image::Image;
-use super::kernel::KernelThread;
+use super::kernel::{FutexWait, KernelThread};
 use super::model::{Member, Snapshot, Task, Team, Thread};
 use super::{pthread, stack, tasks};
 use crate::symbols::{Owner, Place};
@@ -47,6 +47,7 @@ impl<'a> Reader<'a> {
             let known = records.threads.get_mut(&seen.id);
             let thread = known.unwrap_or_else(|| others.entry(seen.id).or_insert(Thread::new(seen.id)));
             thread.stack = stack::walk(seen, self.image, &mut self.unwinder);
+            stack::place_region_starts(&mut thread.stack, &regions_led_by(seen.id, &records.teams));
             if !records.placed.contains(&seen.id) {
                 place_by_stack(thread);
             }
@@ -67,6 +68,8 @@ impl<'a> Reader<'a> {
             thread.callee = stack::callee(&thread.stack);
             if let Some(wait) = wait {
                 thread.holder = pthread::mutex_owner(wait, &thread.stack, self.image);
+                // The holder of a mutex that is not private may be in another process.
+                thread.holder_has_ended = wait.is_private && thread.holder.is_some_and(|id| !ids.contains(&id));
                 thread.joins = pthread::joined_thread(wait, &thread.stack, |id| ids.contains(&id));
                 thread.wait_id = wait.address;
             }
@@ -74,7 +77,19 @@ impl<'a> Reader<'a> {
         // A signal's handler may post a semaphore.
         let is_semaphore = thread.stack.iter().any(|it| it.is_in_glibc() && it.place.function.contains("sem_wait"));
         let is_for_own_thread = wait.is_some_and(|wait| wait.is_private && !is_semaphore) || thread.joins.is_some();
-        thread.needs_waking = seen.slept_throughout && is_for_own_thread;
+        // Threads stop one by one, so another may have ended this one's wait after it stopped.
+        let is_over = seen.is_stopped && wait.is_some_and(|wait| self.has_changed(wait));
+        thread.needs_waking = seen.slept_throughout && is_for_own_thread && !is_over;
+        // It may have been stopped just as it got the lock.
+        if seen.is_stopped && seen.call.is_none() && thread.holder == Some(thread.id) {
+            thread.holder = None;
+        }
+    }
+
+    /// Whether the wait would return at once if it were started again.
+    fn has_changed(&self, wait: FutexWait) -> bool {
+        let word = self.image.bytes(wait.address).map(u32::from_ne_bytes);
+        wait.operation != libc::FUTEX_LOCK_PI && word != Some(wait.expected)
     }
 
     fn records(&self) -> ompd::Result<Records> {
@@ -160,6 +175,14 @@ impl<'a> Reader<'a> {
             members: (0..runtime.team_size(team)?).map(member).collect::<ompd::Result<_>>()?,
         })
     }
+}
+
+/// Where the regions begin that a thread has started, innermost first.
+fn regions_led_by(id: u64, teams: &BTreeMap<ompd::Team, Team>) -> Vec<&Place> {
+    let is_led = |team: &&Team| team.members.first().is_some_and(|leader| leader.thread == id);
+    let mut led: Vec<_> = teams.values().filter(is_led).collect();
+    led.sort_by_key(|team| team.level);
+    led.into_iter().rev().filter_map(|team| team.place.as_ref()).collect()
 }
 
 /// Moves a thread from the start of its task to the line that it has reached, if its stack has one inside that task.

@@ -16,6 +16,25 @@ pub fn walk(thread: &KernelThread, image: &Image, unwinder: &mut Unwinder) -> Ve
     addresses.into_iter().enumerate().map(inside).flat_map(|address| image.symbols.frames(address)).collect()
 }
 
+/// gcc gives the call that starts a region the line of whatever code lies before it, so the region's own line is used.
+pub fn place_region_starts(stack: &mut [Frame], regions: &[&Place]) {
+    let starts_region = |frame: &Frame| {
+        let name = &frame.place.function;
+        let is_gccs = name.starts_with("GOMP_") || name.starts_with("omp_abi::gomp::");
+        frame.owner == Owner::Runtime && is_gccs && name.contains("parallel")
+    };
+    let is_start = |&depth: &usize| stack[depth].owner != Owner::Runtime && starts_region(&stack[depth - 1]);
+    let starts: Vec<_> = (1..stack.len()).filter(is_start).collect();
+    if starts.len() != regions.len() {
+        return;
+    }
+    for (depth, &region) in starts.into_iter().zip(regions) {
+        if stack[depth].owner == Owner::User && region.line.is_some() {
+            stack[depth].place = region.clone();
+        }
+    }
+}
+
 /// The innermost of the user's lines.
 pub fn users_line(stack: &[Frame]) -> Option<Place> {
     stack.iter().find(|frame| frame.owner == Owner::User).map(|frame| frame.place.clone())
@@ -47,6 +66,8 @@ pub fn callee(stack: &[Frame]) -> Option<String> {
     let name = frame.place.function.as_str();
     // glibc's debug information has its internal names, such as `__GI___libc_read`.
     let public = name.trim_start_matches("__GI_").trim_start_matches('_').trim_start_matches("libc_");
+    // `sem_wait` ends in a tail call.
+    let public = if public.starts_with("new_sem_wait") { "sem_wait" } else { public };
     Some(if frame.is_in_glibc() { public } else { name }.into())
 }
 

@@ -32,7 +32,10 @@ pub fn render(out: &mut String, report: &Report) -> Result {
         writeln!(out, "{} has been replaced or deleted, so its lines may be missing.", printable(name))?;
     }
     let idle = snapshot.threads.iter().filter(|thread| thread.team.is_none()).count();
-    writeln!(out, "{} OpenMP threads, {idle} of them idle.{}", snapshot.threads.len(), verdict(report))
+    match snapshot.threads.len() {
+        1 => writeln!(out, "1 OpenMP thread.{}", verdict(report)),
+        count => writeln!(out, "{count} OpenMP threads, {idle} of them idle.{}", verdict(report)),
+    }
 }
 
 /// Says no more than was seen: a thread that runs may loop for ever, and one that is blocked may stay so.

@@ -62,6 +62,13 @@ static void joined_thread(void) {
   pthread_join(thread, NULL);
 }
 
+static void ended_holder(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, take_mutex, NULL);
+  pthread_join(thread, NULL);
+  pthread_mutex_lock(&mutex);
+}
+
 static void *idle(void *unused) {
   pause();
   return unused;
@@ -204,6 +211,32 @@ static void busy(void) {
   }
 }
 
+/* Sound, and always inside a `write` that a stop would cut short. */
+static void long_writes(void) {
+  static char bytes[64 << 20];
+  int ends[2];
+  CHECK(pipe(ends) == 0);
+#pragma omp parallel num_threads(2)
+  for (;;) {
+    char part[4096];
+    if (omp_get_thread_num() == 0) CHECK(write(ends[1], bytes, sizeof bytes) == sizeof bytes);
+    if (omp_get_thread_num() == 1) CHECK(read(ends[0], part, sizeof part) > 0);
+  }
+}
+
+/* Sound: a lock is held across a barrier. Whichever thread is stopped first, the other soon waits for it. */
+static void handover(void) {
+#pragma omp parallel num_threads(2)
+  for (int round = 0;; round = !round) {
+    int is_holder = omp_get_thread_num() == round;
+    if (is_holder) omp_set_lock(&locks[0]);
+#pragma omp barrier
+    if (!is_holder) omp_set_lock(&locks[0]);
+    omp_unset_lock(&locks[0]);
+#pragma omp barrier
+  }
+}
+
 int main(int argc, char **argv) {
   const char *way = argc > 1 ? argv[1] : "";
   omp_init_lock(&locks[0]), omp_init_lock(&locks[1]);
@@ -215,6 +248,7 @@ int main(int argc, char **argv) {
   if (!strcmp(way, "robust_mutex")) crossed_special_mutex(PTHREAD_MUTEX_ROBUST, PTHREAD_PRIO_NONE);
   if (!strcmp(way, "inheriting_mutex")) crossed_special_mutex(PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_INHERIT);
   if (!strcmp(way, "joined_thread")) joined_thread();
+  if (!strcmp(way, "ended_holder")) ended_holder();
   if (!strcmp(way, "unfulfilled_event")) unfulfilled_event();
   if (!strcmp(way, "event_and_helper")) event_and_helper();
   if (!strcmp(way, "read_in_critical")) read_in_critical();
@@ -224,6 +258,8 @@ int main(int argc, char **argv) {
   if (!strcmp(way, "taskwait_cycle")) task_cycle(0);
   if (!strcmp(way, "taskgroup_cycle")) task_cycle(1);
   if (!strcmp(way, "busy")) busy();
+  if (!strcmp(way, "long_writes")) long_writes();
+  if (!strcmp(way, "handover")) handover();
   pause(); /* pause */
   return 0;
 }
