@@ -10,8 +10,9 @@ use core::ffi::CStr;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use rustix::fs::{Mode, OFlags};
 
-/// What glibc adds to the block for an auditor's own libraries, of which we have none.
-const SPARE: usize = 288;
+/// Enough for the C and C++ libraries and a runtime. Of this, glibc has added 288 bytes for our libraries, and we have
+/// none; the rest comes out of the 1,664 that it keeps for plugins.
+const SPARE: usize = 512;
 const TUNABLE: &[u8] = b"glibc.rtld.optional_static_tls=";
 const TUNABLE_DEFAULT: usize = 512;
 /// We add this variable after all others, so it overrides a tunable of the user's. Its form tells it from theirs.
@@ -41,7 +42,7 @@ pub fn make_room_for(object: &Object) {
     }
 }
 
-/// A library that loads from now on finds as much room as it would without us.
+/// The libraries that the program starts with have all loaded.
 pub fn finish() {
     if !HAS_STARTED.load(Relaxed) && own_setting().is_some() {
         // Children would have the block in each thread's stack, needed or not.
