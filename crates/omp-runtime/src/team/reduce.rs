@@ -21,7 +21,7 @@ use std::time::Duration;
 const WAIT_FOR_ABSENT: Duration = Duration::from_millis(250);
 /// How long to wait for mates that are in the loop: within these bounds, four times the waiter's own work so far.
 const WAIT_FOR_BUSY: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
-/// How long to wait at a construct where waiting has been in vain before.
+/// How long to wait at a construct where waiting has been in vain twice. Once may have been a mate's bad luck.
 const WAIT_AGAIN: Duration = Duration::from_millis(2);
 const LOOK_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -58,14 +58,20 @@ pub enum Reduction {
 pub(super) struct TeamReductions {
     /// The gate of a large team. A small team's lies on the line of its barrier.
     gate: AtomicU16,
-    /// The construct at which the order was last given up. Relaxed: a hint.
-    given_up_at: AtomicUsize,
+    /// The constructs at which the order was given up in the last two regions that did so. Relaxed: hints.
+    given_up_at: [AtomicUsize; 2],
+    /// The same for this region.
+    giving_up_at: AtomicUsize,
 }
 
 impl TeamReductions {
     pub fn reset(&self) {
         // Relaxed: published by the next fork.
         self.gate.store(0, Relaxed);
+        let site = self.giving_up_at.swap(0, Relaxed);
+        if site != 0 {
+            self.given_up_at[1].store(self.given_up_at[0].swap(site, Relaxed), Relaxed);
+        }
     }
 }
 
@@ -303,7 +309,7 @@ impl Meeting {
     fn gives_up(self, since: Duration) -> bool {
         let (member, team, waited) = (self.sync.0.member(), self.sync.0.team(), clock::now() - since);
         // Relaxed throughout: hints. A mate that has yet to enter the region is on its way.
-        let is_known = team.reductions.given_up_at.load(Relaxed) == self.site.return_address;
+        let is_known = team.reductions.given_up_at.iter().all(|site| site.load(Relaxed) == self.site.return_address);
         let is_absent = |mate: &Member| {
             mate.region.load(Relaxed) == member.region.load(Relaxed) && !member.loops.is_level_with(&mate.loops)
         };
@@ -312,7 +318,7 @@ impl Meeting {
             || waited > WAIT_FOR_ABSENT && (0..member.size()).any(|number| is_absent(team.member(number)))
             || waited > shortest && waited > longest.min(4 * clock::thread_cpu_time());
         if gives_up {
-            team.reductions.given_up_at.store(self.site.return_address, Relaxed);
+            team.reductions.giving_up_at.store(self.site.return_address, Relaxed);
             team.needs_reset.store(true, Relaxed);
         }
         gives_up

@@ -30,6 +30,10 @@ pub(super) struct Backlog {
     bytes_a_task: u64,
     /// Up to this many tasks, running one would keep the producer from making work for idle members.
     coarse_until: u32,
+    /// How many tasks would be unfinished if none had finished since the last look.
+    expected: u32,
+    /// The last tasks that the producer ran were short.
+    were_short: bool,
     /// What stalls have added to the bound.
     extra_bytes: u64,
 }
@@ -44,6 +48,7 @@ impl Backlog {
         let records = size_of::<Task>() + size_of::<Node>() + 2 * SLACK + dependences * ENTRY;
         self.unchecked_bytes += records as u64 + u64::from(size).next_multiple_of(64);
         self.unchecked_tasks += 1;
+        self.expected += 1;
         if self.unchecked_bytes < CHECKED_BYTES {
             return false;
         }
@@ -76,6 +81,7 @@ pub(in crate::task) fn limit_backlog(scheduler: &'static Scheduler, size: u32, d
     {
         run_short_tasks(scheduler, &mut backlog);
         await_room(scheduler, &mut backlog, site);
+        backlog.expected = unfinished(scheduler);
         scheduler.with_table(|table| table.backlog = backlog);
     }
 }
@@ -91,6 +97,10 @@ fn run_short_tasks(scheduler: &'static Scheduler, backlog: &mut Backlog) {
     if unfinished(scheduler) <= soft / 2 {
         (backlog.coarse_until, backlog.extra_bytes) = (0, 0);
     }
+    // While nothing finishes, a ready task is probably long, and an idle member on its way to it.
+    if !backlog.were_short && unfinished(scheduler) >= backlog.expected && member.queue.len() < member.size() as i32 {
+        return;
+    }
     // Ready tasks that pile up show that no member is idle.
     let may_run =
         |coarse_until: u32| unfinished(scheduler) > if member.queue.len() > 2 { soft } else { soft.max(coarse_until) };
@@ -101,10 +111,11 @@ fn run_short_tasks(scheduler: &'static Scheduler, backlog: &mut Backlog) {
         if ran == 0 {
             return;
         }
-        if rough_nanos_since(start) > ran * SHORT_NANOS {
-            (backlog.coarse_until, round) = (2 * unfinished(scheduler), 1);
-        } else {
+        backlog.were_short = rough_nanos_since(start) <= ran * SHORT_NANOS;
+        if backlog.were_short {
             round = 32;
+        } else {
+            (backlog.coarse_until, round) = (2 * unfinished(scheduler), 1);
         }
     }
 }
