@@ -27,8 +27,8 @@ macro_rules! queries {
 pub(super) use queries;
 
 queries! {
-    omp_get_thread_num = |thread| thread.member().number();
-    omp_get_num_threads = |thread| thread.member().size();
+    omp_get_thread_num = |thread| thread.thread_number();
+    omp_get_num_threads = |thread| thread.team_size();
     omp_get_max_threads = |thread| thread.tasks().icvs().threads;
     omp_get_num_procs = |thread| thread.processors();
     omp_in_parallel = |thread| thread.team().active_level() > 0;

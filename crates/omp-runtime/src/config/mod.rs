@@ -77,6 +77,8 @@ pub struct Settings {
     pub(crate) unbinds: bool,
     pub(crate) deals_places: bool,
     pub(crate) keeps_masks: bool,
+    /// How many processors the machine has, if the process may use them all.
+    pub(crate) whole_machine: Option<u32>,
     pub(crate) inherits_float_mode: bool,
     pub cancellation: bool,
     /// A producer never runs a task because too many are waiting.
@@ -153,6 +155,7 @@ pub(crate) fn load(new_overrides: &[(String, String)]) {
 impl Settings {
     fn read(source: &Source, machine: Machine) -> Self {
         let quota = crate::os::cgroup::cpu_quota(machine.root);
+        let whole_machine = machine.online().filter(|online| *online == machine.cpus).map(|online| online.len());
         let binding::Plan { cpus, places, binds, unbinds, deals_places, keeps_masks } = binding::plan(source, machine);
         let cores = source
             .number("FERROMP_CORES", 1)
@@ -258,6 +261,7 @@ impl Settings {
             overrides: Vec::new(),
             deals_places,
             keeps_masks,
+            whole_machine,
             icvs,
             threads,
             binds,

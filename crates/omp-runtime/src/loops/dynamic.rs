@@ -8,7 +8,7 @@ use super::{MemberLoops, Mode};
 use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::os::fence_all_threads;
 use crate::sync::hints::{HintWord, Hints};
-use crate::wait::{Waiter, is_crowded, stand_back, stand_back_unless};
+use crate::wait::{Waiter, stand_back, stand_back_unless};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -116,7 +116,7 @@ impl MemberLoops {
                     return Some(stolen);
                 }
                 waiter.make_way();
-            } else if is_crowded() {
+            } else if waiter.is_in_the_way() {
                 waiter.make_way();
             } else {
                 // Each look takes the line from under the owner, so look when it should be done.

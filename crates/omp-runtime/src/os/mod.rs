@@ -9,6 +9,7 @@ pub mod futex;
 pub mod loader;
 pub mod process_lock;
 pub mod tls;
+pub mod usage;
 
 use rustix::thread::{MembarrierCommand, membarrier};
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -47,20 +47,38 @@ impl Participant {
     pub fn fork(&'static self, request: Request, site: CallSite) -> Fork {
         let (icvs, outer) = (self.tasks.icvs(), self.team().region());
         let requested = if request.threads > 0 { request.threads } else { icvs.threads.into() };
-        let (mut size, mut counted) = (requested, 0);
+        let (mut size, mut counted, mut is_timed) = (requested, 0, false);
         if outer.active_level >= icvs.max_active_levels.into() {
             size = 1;
         } else if size > 1 && (icvs.dynamic || icvs.thread_limit < i32::MAX as u32 || size > MAX_THREADS) {
+            if icvs.dynamic {
+                (size, is_timed) = self.choose_size(size, request.threads > 0, request.shortfall.is_some(), site);
+            }
             (size, counted) = limit_size(size, self.tasks.icvs(), outer);
         }
         let team = self.take_team(size);
         team.lead.counted.set(counted);
+        team.lead.is_timed.set(is_timed);
         if config::get().has_lists_or_places || request.nested_threads.is_some() || outer.thread_list.is_some() {
             let region = self.refined_region(team, request.bind, request.nested_threads, request.dialect);
             self.fork_team(team, || region, requested, site)
         } else {
             self.fork_team(team, || self.parallel_region(team, request.dialect), requested, site)
         }
+    }
+
+    /// Applies `dyn-var`. Gives the size, and whether the region is being timed.
+    #[inline(never)]
+    fn choose_size(&self, asked: u32, has_clause: bool, is_strict: bool, site: CallSite) -> (u32, bool) {
+        let outer = self.team().region();
+        if outer.active_level > 0 || self.sizer.is_timing() || is_strict {
+            // An outermost team's own idle workers are no rivals.
+            let rivals = if outer.active_level > 0 { awake_workers() } else { 0 };
+            return (asked.min(process::cores().saturating_sub(rivals).max(1)), false);
+        }
+        // Code that splits its work beforehand goes by `omp_get_max_threads`, and names that number in the clause.
+        let promised = if has_clause { self.tasks.icvs().threads.into() } else { 0 };
+        (self.sizer.begin(site.return_address, asked, promised), true)
     }
 
     #[inline(always)]
@@ -207,6 +225,9 @@ impl Participant {
             self.unbind();
         }
         team.lead.running.set(0);
+        if team.lead.is_timed.replace(false) {
+            self.sizer.end();
+        }
         // The workers are free for other teams before the thread limit lets those ask for them.
         if !is_abandoned() {
             self.put_back(team);
@@ -272,14 +293,9 @@ impl Fork {
     }
 }
 
-/// Applies `dyn-var`, `thread-limit-var` and the runtime's own limit. Gives the size, and what was added to `busy`.
+/// Applies `thread-limit-var` and the runtime's own limit. Gives the size, and what was added to `busy`.
 #[cold]
 fn limit_size(mut size: u32, icvs: Icvs, outer: &Region) -> (u32, u32) {
-    if icvs.dynamic {
-        // An outermost team's own idle workers are no rivals.
-        let rivals = if outer.active_level > 0 { awake_workers() } else { 0 };
-        size = size.min(process::cores().saturating_sub(rivals).max(1));
-    }
     if size > MAX_THREADS && icvs.thread_limit > MAX_THREADS {
         static TOO_MANY: Once = Once::new();
         TOO_MANY.warn(format_args!(

@@ -14,6 +14,7 @@ mod pool;
 mod reduce;
 mod report;
 mod single;
+mod sizing;
 mod startup;
 mod task_reductions;
 mod worker;
@@ -111,6 +112,8 @@ pub(crate) struct Lead {
     flags: Cell<ompt::ParallelFlags>,
     /// How much this region has added to its contention group's `busy`.
     counted: Cell<u32>,
+    /// Its leader's `Sizer` waits for the end of this region.
+    is_timed: Cell<bool>,
     role: Cell<Role>,
 }
 

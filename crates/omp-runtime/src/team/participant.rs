@@ -1,5 +1,6 @@
 //! A thread as a member and a leader of teams.
 
+use super::sizing::Sizer;
 use super::{Member, Pool, Role, Team, TeamSync, Worksharing, affinity};
 use crate::config::{self, Dialect, Settings};
 use crate::events::CallSite;
@@ -26,6 +27,7 @@ pub struct Participant {
     /// The simple and nestable locks that it has set and not unset.
     pub(crate) held_locks: Cell<u32>,
     pub(super) binding: affinity::Binding,
+    pub(super) sizer: Sizer,
 }
 
 fn stacked(teams: &Cell<Option<&'static Team>>) -> impl Iterator<Item = &'static Team> + use<> {
@@ -45,6 +47,7 @@ impl Participant {
             backoff: Default::default(),
             held_locks: Cell::new(0),
             binding: Default::default(),
+            sizer: Sizer::default(),
         }
     }
 
@@ -110,6 +113,20 @@ impl Participant {
     #[inline(always)]
     pub fn team(&self) -> &'static Team {
         self.member().team
+    }
+
+    /// Its number in the team, as an answer to the program.
+    #[inline(always)]
+    pub fn thread_number(&self) -> u32 {
+        self.sizer.note_number_asked();
+        self.member().number()
+    }
+
+    /// The size of its team, as an answer to the program.
+    #[inline(always)]
+    pub fn team_size(&self) -> u32 {
+        self.sizer.note_adapting();
+        self.member().size()
     }
 
     #[inline]

@@ -25,6 +25,7 @@ impl Worksharing {
     #[inline]
     pub fn begin_loop(self, plan: Loop, site: CallSite) {
         let (member, work) = (self.0.member(), self.own().begin(plan));
+        self.0.sizer.note_adapting();
         member.reducer.note_loop(member.waits().phase.get());
         self.begin_work(work, plan.space.count, site);
     }
@@ -32,6 +33,7 @@ impl Worksharing {
     /// Tells the runtime of a static loop whose chunks the program works out itself; `length` is 0 for blocks.
     #[inline]
     pub fn begin_static(self, work: Work, count: u64, length: u64, first: &Range<u64>, site: CallSite) {
+        self.0.sizer.note_adapting();
         self.own().begin_static(count, length);
         if events::is_observed() {
             events::begin_work(&self.0.tasks, work, count, site);

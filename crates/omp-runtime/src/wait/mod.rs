@@ -1,12 +1,15 @@
 //! The one way in which a thread waits: spin, yield, sleep.
 
+mod cores;
+mod experience;
 mod load;
 mod patience;
+mod placement;
 mod policy;
 mod roster;
-mod spread;
+mod surroundings;
 
-pub use load::{awake_workers, count_awake_workers, is_crowded};
+pub use load::{awake_workers, cores_to_be_had, count_awake_workers, is_crowded};
 pub use patience::Patience;
 pub use roster::Roster;
 
@@ -99,7 +102,7 @@ pub struct Waiter {
     pub member: Cell<&'static MemberWaits>,
     pub wait: Cell<Wait>,
     pub is_worker: Cell<bool>,
-    experience: policy::Experience,
+    experience: experience::Experience,
     moved_at: Cell<u64>,
     /// Until its first region, whoever made this worker may still be setting its mask.
     pub may_move: Cell<bool>,
@@ -120,11 +123,6 @@ impl Waiter {
     #[inline]
     pub fn team(&self) -> &'static TeamWaits {
         self.member.get().team
-    }
-
-    /// Lets a team mate run that may need this core, for a caller that has no signal to sleep on.
-    pub fn make_way(&self) {
-        std::thread::yield_now();
     }
 }
 

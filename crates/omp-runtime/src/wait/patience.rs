@@ -1,10 +1,9 @@
 //! One wait: it does what the policy says, and keeps to the protocol of its signal.
 
-use super::policy::{Conditions, Course, SWITCH_NANOS, Step};
-use super::{Waiter, count_awake_workers, is_crowded, spread};
-use crate::config::process;
+use super::policy::{Course, Step};
+use super::{Waiter, is_crowded};
 use crate::events::Wait;
-use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::os::clock::rough_nanos;
 use crate::sync::signal::{Channels, Outcome, Signal, Ticket};
 use std::time::Duration;
 
@@ -113,30 +112,19 @@ impl<'a> Patience<'a> {
             ticket: None,
         });
         if let Some(ticket) = slow.ticket.take() {
-            let counted = i32::from(waiter.is_worker.get());
-            count_awake_workers(-counted);
-            let outcome = self.signal.sleep(ticket, self.channels, self.longest_sleep);
-            count_awake_workers(counted);
+            let (outcome, now) = waiter.sleep(now, || self.signal.sleep(ticket, self.channels, self.longest_sleep));
             match outcome {
-                Outcome::Notified => slow.course = Course::after_sleep(rough_nanos()),
+                Outcome::Notified => slow.course = Course::after_sleep(now),
                 Outcome::TimedOut(ticket) => slow.ticket = Some(ticket),
                 Outcome::Early => slow.ticket = Some(self.signal.announce(self.channels)),
             }
             return;
         }
 
-        let is_crowded = is_crowded();
-        let budget =
-            u64::from(if is_crowded { process::throttled_spin_micros() } else { process::spin_micros() }) * 1000;
-        match slow.course.next(Conditions { now, is_crowded, budget, experience: &waiter.experience }) {
-            Step::Spin => self.polls_left = if is_crowded { 0 } else { QUICK_POLLS },
-            Step::Yield if is_crowded => std::thread::yield_now(),
-            Step::Yield => {
-                spread::note_cpu(waiter.member.get());
-                std::thread::yield_now();
-                let away = rough_nanos_since(now);
-                waiter.experience.note_yield(now, away, away > SWITCH_NANOS && spread::leave_shared_core(waiter));
-            }
+        let conditions = waiter.conditions(now);
+        match slow.course.next(conditions) {
+            Step::Spin => self.polls_left = if conditions.is_crowded { 0 } else { QUICK_POLLS },
+            Step::Yield => waiter.yield_core(now, slow.course.yields == 1),
             Step::Sleep => slow.ticket = Some(self.signal.announce(self.channels)),
         }
     }

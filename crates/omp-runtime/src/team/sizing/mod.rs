@@ -1,0 +1,108 @@
+//! The size of an outermost region under `dyn-var`: what its call site gains from, on the cores that are free.
+
+mod site;
+
+use crate::config::process;
+use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::os::loader;
+use crate::wait::cores_to_be_had;
+use rustc_hash::FxHashMap;
+use site::{Site, size_on};
+use std::cell::{Cell, RefCell};
+
+/// A region this long spans several time slices, so its members gain even from cores that they share.
+const LONG_NANOS: u64 = 20_000_000;
+/// OpenBLAS deals work to its threads with a loop whose iterations wait for each other, so it hangs with fewer.
+const NEEDS_ALL_THREADS: &str = "openblas";
+
+/// What is known of one call site, for one size that it asks for.
+struct Record {
+    site: Site,
+    trust: Trust,
+}
+
+/// Whether a site's code is right with fewer threads than it asks for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trust {
+    Unknown,
+    Adapts,
+    /// It went by thread numbers without regard to the team's size, so it has split its work beforehand.
+    NeedsAll,
+}
+
+/// The region that is running.
+#[derive(Clone, Copy)]
+struct Call {
+    record: usize,
+    full: u32,
+    started_at: u64,
+    /// It has the size that its site wanted, so that its time says something about that size.
+    is_fair: bool,
+}
+
+/// A thread's measurements of the regions that it leads.
+#[derive(Default)]
+pub struct Sizer {
+    /// By return address and size asked for.
+    index: RefCell<FxHashMap<(usize, u32), usize>>,
+    records: RefCell<Vec<Record>>,
+    call: Cell<Option<Call>>,
+    has_asked_number: Cell<bool>,
+    has_adapted: Cell<bool>,
+}
+
+impl Sizer {
+    /// The program has asked for its thread number.
+    #[inline(always)]
+    pub fn note_number_asked(&self) {
+        self.has_asked_number.set(true);
+    }
+
+    /// The program has asked for the team's size, or has had work dealt by it.
+    #[inline(always)]
+    pub fn note_adapting(&self) {
+        self.has_adapted.set(true);
+    }
+
+    pub(super) fn is_timing(&self) -> bool {
+        self.call.get().is_some()
+    }
+
+    /// Chooses a size of at most `asked`. `promised` is what code that has split its work beforehand may count on.
+    pub(super) fn begin(&self, return_address: usize, asked: u32, promised: u32) -> u32 {
+        let (mut records, full) = (self.records.borrow_mut(), asked.min(process::cores()));
+        let record = *self.index.borrow_mut().entry((return_address, asked)).or_insert_with(|| {
+            let is_known = loader::is_in_file_named(return_address, NEEDS_ALL_THREADS);
+            records
+                .push(Record { site: Site::default(), trust: if is_known { Trust::NeedsAll } else { Trust::Unknown } });
+            records.len() - 1
+        });
+        let Record { site, trust } = &records[record];
+        let (now, wanted) = (rough_nanos(), size_on(site.rung(), full));
+        let size = match trust {
+            Trust::Unknown | Trust::NeedsAll => promised.clamp(full, asked),
+            Trust::Adapts if wanted == 1 || site.usual_nanos() > LONG_NANOS => wanted,
+            Trust::Adapts => wanted.min(cores_to_be_had(now)),
+        };
+        self.has_asked_number.set(false);
+        self.has_adapted.set(false);
+        let is_fair = size == wanted && *trust == Trust::Adapts;
+        self.call.set(Some(Call { record, full, started_at: now, is_fair }));
+        size
+    }
+
+    pub(super) fn end(&self) {
+        let Some(Call { record, full, started_at, is_fair }) = self.call.take() else { return };
+        let Record { site, trust } = &mut self.records.borrow_mut()[record];
+        // Code may well skip asking for the size once it has found itself alone, so only the first call counts.
+        if *trust == Trust::Unknown {
+            *trust =
+                if self.has_asked_number.get() && !self.has_adapted.get() { Trust::NeedsAll } else { Trust::Adapts };
+        }
+        let nanos = rough_nanos_since(started_at);
+        // The clock may have stepped back.
+        if nanos < 1 << 50 && full > 1 && (is_fair || nanos > LONG_NANOS && site.rung() == 0) {
+            site.note_call(nanos, full);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! What the process's threads have learnt about each core. The times are relaxed: they steer heuristics only.
+//!
+//! A core is *hogged* if a yield there gives a whole time slice to someone who never yields. It is *contended* if a
+//! thread gets much less than all of it without giving slices away. A rival of low priority makes it only the first.
+
+use super::MemberWaits;
+use super::load::{MachineLoad, age};
+use std::ptr;
+use std::sync::atomic::{
+    AtomicPtr, AtomicU64,
+    Ordering::{Acquire, Relaxed, Release},
+};
+
+/// For how long nobody yields on a hogged core. It doubles while the hog stays, because each try costs a slice.
+const SHORTEST_WARINESS_NANOS: u64 = 12_500_000;
+const LONGEST_WARINESS_NANOS: u64 = 200_000_000;
+
+/// Only threads that run on the core write here.
+#[repr(align(64))]
+pub struct Core {
+    /// Who last came back to it from a wait.
+    resumed: AtomicPtr<MemberWaits>,
+    hogged_at: AtomicU64,
+    wariness: AtomicU64,
+    contended_at: AtomicU64,
+}
+
+/// Who had a core while a member was away.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Company {
+    Mate,
+    OtherTeam,
+    /// Nobody that the runtime knows of.
+    Unknown,
+}
+
+impl Core {
+    const fn new() -> Self {
+        Self {
+            resumed: AtomicPtr::new(ptr::null_mut()),
+            hogged_at: AtomicU64::new(0),
+            wariness: AtomicU64::new(0),
+            contended_at: AtomicU64::new(0),
+        }
+    }
+
+    pub fn numbered(cpu: u32) -> &'static Self {
+        static CORES: [Core; 1024] = [const { Core::new() }; _];
+        &CORES[cpu as usize % CORES.len()]
+    }
+
+    pub fn company_of(&self, member: &MemberWaits) -> Company {
+        // SAFETY: members' records are never freed. Acquire: pairs with `note_resumed`.
+        match unsafe { self.resumed.load(Acquire).as_ref() } {
+            Some(last) if ptr::eq(last, member) => Company::Unknown,
+            Some(last) if ptr::eq(last.team, member.team) => Company::Mate,
+            Some(_) => Company::OtherTeam,
+            None => Company::Unknown,
+        }
+    }
+
+    pub fn note_resumed(&self, member: &'static MemberWaits) {
+        // Release: a thread of another team reads the record.
+        self.resumed.store(ptr::from_ref(member).cast_mut(), Release);
+    }
+
+    fn was_hogged_within(&self, periods: u64, load: &MachineLoad, now: u64) -> bool {
+        let hogged_at = self.hogged_at.load(Relaxed);
+        age(hogged_at, now) < periods * self.wariness.load(Relaxed) && !load.is_void(hogged_at)
+    }
+
+    pub fn is_hogged(&self, load: &MachineLoad, now: u64) -> bool {
+        self.was_hogged_within(1, load, now)
+    }
+
+    /// Whether one more lost slice is proof enough.
+    pub fn is_suspect(&self, load: &MachineLoad, now: u64) -> bool {
+        self.was_hogged_within(2, load, now)
+    }
+
+    pub fn note_hog(&self, load: &MachineLoad, now: u64) {
+        // All the threads that waited through one lost slice report it.
+        if !self.is_hogged(load, now) {
+            let doubled = if self.is_suspect(load, now) { 2 * self.wariness.load(Relaxed) } else { 0 };
+            self.wariness.store(doubled.clamp(SHORTEST_WARINESS_NANOS, LONGEST_WARINESS_NANOS), Relaxed);
+            self.hogged_at.store(now, Relaxed);
+            load.note_trouble(now);
+        }
+    }
+
+    pub fn is_contended(&self, load: &MachineLoad, now: u64) -> bool {
+        load.still_holds(self.contended_at.load(Relaxed), now)
+    }
+
+    pub fn note_share(&self, is_robbed: bool, load: &MachineLoad, now: u64) {
+        self.contended_at.store(if is_robbed { now } else { 0 }, Relaxed);
+        if is_robbed {
+            load.note_trouble(now);
+        }
+    }
+}
+
+#[test]
+fn wariness_grows_while_a_hog_stays_and_ends_when_the_machine_has_room() {
+    let (core, load, mut now) = (Core::new(), MachineLoad::new(), 1_000_000_000);
+    let mut periods = Vec::new();
+    for _ in 0..6 {
+        core.note_hog(&load, now);
+        periods.push((1..).find(|millis| !core.is_hogged(&load, now + millis * 1_000_000)).unwrap());
+        now += periods.last().unwrap() * 1_000_000;
+    }
+    assert_eq!(periods, [13, 25, 50, 100, 200, 200]);
+    core.note_hog(&load, now);
+    (1..=2).for_each(|later| load.note_survey(Some(2), 2, now + later));
+    assert!(!core.is_suspect(&load, now + 3));
+}

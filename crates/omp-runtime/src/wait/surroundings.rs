@@ -1,0 +1,103 @@
+//! A waiting thread's dealings with the kernel's scheduler: it gives up its core, and learns who else wants it.
+
+use super::cores::{Company, Core};
+use super::experience::SWITCH_NANOS;
+use super::load::{MACHINE, age};
+use super::placement::{self, cpu_of_mate, note_cpu};
+use super::policy::Conditions;
+use super::{Waiter, count_awake_workers, is_crowded};
+use crate::config::process;
+use crate::os::clock::rough_nanos;
+use crate::os::cpus;
+use crate::os::usage::ThreadUsage;
+use std::sync::atomic::Ordering::Relaxed;
+
+impl Waiter {
+    pub(super) fn conditions(&self, now: u64) -> Conditions {
+        let (member, core, mut is_crowded) = (self.member.get(), Core::numbered(cpus::current()), is_crowded());
+        let is_hogged = core.is_hogged(&MACHINE, now);
+        let mut shares_core = self.experience.shares_core.get();
+        if is_hogged {
+            // Sleeping mates do not count as a crowd, but they are about to be woken.
+            is_crowded |= member.size.get() > process::cores();
+            shares_core |= core.company_of(member) == Company::Mate;
+            self.watch(note_cpu(member), now);
+        }
+        let micros = if is_crowded { process::throttled_spin_micros() } else { process::spin_micros() };
+        Conditions { now, budget: u64::from(micros) * 1000, is_crowded, shares_core, is_hogged }
+    }
+
+    /// Lets a team mate run that may need this core, for a caller that has no signal to sleep on.
+    pub fn make_way(&self) {
+        self.yield_core(rough_nanos(), true);
+    }
+
+    /// Whether a mate is likely to be waiting for this core, and would get it from a yield.
+    pub fn is_in_the_way(&self) -> bool {
+        (is_crowded() || self.experience.shares_core.get())
+            && !Core::numbered(cpus::current()).is_hogged(&MACHINE, rough_nanos())
+    }
+
+    pub(super) fn yield_core(&self, start: u64, is_first: bool) {
+        let (member, experience) = (self.member.get(), &self.experience);
+        let core = Core::numbered(note_cpu(member));
+        std::thread::yield_now();
+        let now = rough_nanos();
+        let away = age(start, now);
+        if away < SWITCH_NANOS {
+            experience.shares_core.set(false);
+        }
+        // While a mate runs serial code on this core, a worker cannot tell it from a hog.
+        let is_telling = is_first || !experience.shares_core.get();
+        if experience.note_yield(away, is_telling, core.is_suspect(&MACHINE, now)) {
+            core.note_hog(&MACHINE, now);
+        }
+        if away >= SWITCH_NANOS {
+            self.watch(self.resume(), now);
+        }
+    }
+
+    /// Calls `sleep`, which blocks.
+    pub(super) fn sleep<T>(&self, start: u64, sleep: impl FnOnce() -> T) -> (T, u64) {
+        let counted = i32::from(self.is_worker.get());
+        note_cpu(self.member.get());
+        count_awake_workers(-counted);
+        let outcome = sleep();
+        count_awake_workers(counted);
+        let now = rough_nanos();
+        self.experience.note_sleep(age(start, now));
+        self.resume();
+        (outcome, now)
+    }
+
+    /// Finds out where the thread is now, and with whom.
+    fn resume(&self) -> u32 {
+        let member = self.member.get();
+        // Relaxed: only this thread writes it.
+        let (old_cpu, cpu) = (member.cpu.load(Relaxed), note_cpu(member));
+        let (core, is_beside_leader) = (Core::numbered(cpu), member.number > 0 && cpu_of_mate(member, 0) == cpu);
+        let company = if is_beside_leader { Company::Mate } else { core.company_of(member) };
+        core.note_resumed(member);
+        self.experience.shares_core.set(company == Company::Mate);
+        if company != Company::Unknown || cpu != old_cpu {
+            self.experience.spoil_window();
+        }
+        cpu
+    }
+
+    /// For a thread that does not have `cpu` to itself.
+    fn watch(&self, cpu: u32, now: u64) {
+        let (member, experience) = (self.member.get(), &self.experience);
+        if experience.is_reading_due(now)
+            && let Some(is_robbed) = experience.note_reading(ThreadUsage::now(), member.phase.get(), now)
+        {
+            Core::numbered(cpu).note_share(is_robbed, &MACHINE, now);
+        }
+        if !self.is_worker.get() && MACHINE.has_trouble(now) {
+            MACHINE.survey_if_due(member.size.get(), now);
+        }
+        if placement::reconsider(self, cpu, now) {
+            self.resume();
+        }
+    }
+}
