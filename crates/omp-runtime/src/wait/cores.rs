@@ -12,7 +12,7 @@ use std::sync::atomic::{
 };
 
 /// For how long nobody yields on a hogged core. It doubles while the hog stays, because each try costs a slice.
-const SHORTEST_WARINESS_NANOS: u64 = 12_500_000;
+const SHORTEST_WARINESS_NANOS: u64 = 50_000_000;
 const LONGEST_WARINESS_NANOS: u64 = 200_000_000;
 
 /// Only threads that run on the core write here.
@@ -92,11 +92,9 @@ impl Core {
         load.still_holds(self.contended_at.load(Relaxed), now)
     }
 
-    pub fn note_share(&self, is_robbed: bool, load: &MachineLoad, now: u64) {
-        self.contended_at.store(if is_robbed { now } else { 0 }, Relaxed);
-        if is_robbed {
-            load.note_trouble(now);
-        }
+    pub fn note_contention(&self, load: &MachineLoad, now: u64) {
+        self.contended_at.store(now, Relaxed);
+        load.note_trouble(now);
     }
 }
 
@@ -104,12 +102,12 @@ impl Core {
 fn wariness_grows_while_a_hog_stays_and_ends_when_the_machine_has_room() {
     let (core, load, mut now) = (Core::new(), MachineLoad::new(), 1_000_000_000);
     let mut periods = Vec::new();
-    for _ in 0..6 {
+    for _ in 0..4 {
         core.note_hog(&load, now);
         periods.push((1..).find(|millis| !core.is_hogged(&load, now + millis * 1_000_000)).unwrap());
         now += periods.last().unwrap() * 1_000_000;
     }
-    assert_eq!(periods, [13, 25, 50, 100, 200, 200]);
+    assert_eq!(periods, [50, 100, 200, 200]);
     core.note_hog(&load, now);
     (1..=2).for_each(|later| load.note_survey(Some(2), 2, now + later));
     assert!(!core.is_suspect(&load, now + 3));

@@ -7,10 +7,11 @@ use std::cell::Cell;
 /// A yield that took longer than this let another thread run.
 pub const SWITCH_NANOS: u64 = 1_500;
 /// A yield that took longer than this gave a whole time slice away.
-const SLICE_NANOS: u64 = 700_000;
-/// What a lost slice adds to the suspicion of a hog. Each quick yield takes one off.
-const LOST_SLICE: u32 = 12;
-const PROOF_OF_HOG: u32 = 2 * LOST_SLICE + 1;
+pub const SLICE_NANOS: u64 = 700_000;
+/// Slices that are lost further apart than this have nothing to do with each other.
+const RELATED_NANOS: u64 = 100_000_000;
+/// A rival of equal priority gets a slice for every few yields. One of low priority needs more than this many.
+const YIELDS_TO_A_WEAK_RIVAL: u32 = 12;
 /// For how long a thread watches its share of a core: long enough to span a rival's slice and one of its own.
 const WINDOW_NANOS: u64 = 3_000_000;
 
@@ -18,12 +19,33 @@ const WINDOW_NANOS: u64 = 3_000_000;
 pub struct Experience {
     /// A team mate runs on this core, and cannot while this thread spins.
     pub shares_core: Cell<bool>,
-    suspicion: Cell<u32>,
-    /// The quick yields since the core was last taken to be hogged.
-    quick_yields: Cell<u32>,
+    lost_slice_at: Cell<u64>,
+    quick_yields_since: Cell<u32>,
+    /// Lost slices with few quick yields between them.
+    streak: Cell<u32>,
+    /// How much of the last window it had a core, in percent.
+    share: Cell<u64>,
     window: Cell<Option<Window>>,
     /// Its CPU time for each region or barrier, once that has been measured.
     pub nanos_a_meeting: Cell<Option<u64>>,
+}
+
+/// A yield that has taken long.
+#[derive(Clone, Copy)]
+pub struct LostSlice {
+    pub now: u64,
+    /// How many of the team's members are likely to be on the core. The time may have gone to one of those.
+    pub members_here: u32,
+    /// The core was hogged a moment ago.
+    pub is_suspect: bool,
+}
+
+/// Someone who never yields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hog {
+    /// It may only be taking what it is given.
+    Weak,
+    Strong,
 }
 
 /// A stretch of time over which a thread compares the CPU time that it got with what it could have used.
@@ -39,23 +61,18 @@ struct Window {
 }
 
 impl Experience {
-    /// True if the core is hogged. Only a wait's first yield counts against it, since the program may just be busy.
-    pub fn note_yield(&self, away: u64, is_first: bool, is_suspect: bool) -> bool {
-        if away < SLICE_NANOS {
-            self.suspicion.update(|suspicion| suspicion.saturating_sub(1));
-            self.quick_yields.update(|count| count.saturating_add(1));
-            return false;
-        }
-        self.spoil_window();
-        if is_first {
-            self.suspicion.update(|suspicion| suspicion + LOST_SLICE);
-        }
-        let is_hogged = self.suspicion.get() >= PROOF_OF_HOG || is_suspect && self.quick_yields.get() < 2 * LOST_SLICE;
-        if is_hogged {
-            self.suspicion.set(0);
-            self.quick_yields.set(0);
-        }
-        is_hogged
+    pub fn note_quick_yield(&self) {
+        self.quick_yields_since.update(|count| count.saturating_add(1));
+    }
+
+    pub fn note_lost_slice(&self, LostSlice { now, members_here, is_suspect }: LostSlice) -> Option<Hog> {
+        let is_related = age(self.lost_slice_at.replace(now), now) < RELATED_NANOS || is_suspect;
+        let is_frequent = self.quick_yields_since.replace(0) < YIELDS_TO_A_WEAK_RIVAL && is_related;
+        self.streak.update(|streak| if is_frequent { streak.saturating_add(1) } else { 1 });
+        let is_hog = if members_here == 1 { is_related } else { is_frequent && is_suspect || self.streak.get() >= 3 };
+        // Mates with long work look like a hog too, but then this thread has its part of that work.
+        let is_starved = self.share.get() * u64::from(members_here) < 50;
+        is_hog.then_some(if is_frequent && is_starved { Hog::Strong } else { Hog::Weak })
     }
 
     fn change_window(&self, change: impl FnOnce(Window) -> Window) {
@@ -74,19 +91,20 @@ impl Experience {
         self.window.get().is_none_or(|window| age(window.opened_at, now) > WINDOW_NANOS)
     }
 
-    /// Ends a window and opens the next. Says whether strangers took much of the core, if the window shows that.
-    pub fn note_reading(&self, usage: ThreadUsage, phase: u64, now: u64) -> Option<bool> {
+    /// Ends a window and opens the next. True if it shows that strangers took much of the core.
+    pub fn note_reading(&self, usage: ThreadUsage, phase: u64, now: u64) -> bool {
         let next = Window { opened_at: now, usage, phase, sleeps: 0, slept_nanos: 0, is_spoilt: false };
-        let window = self.window.replace(Some(next))?;
+        let Some(window) = self.window.replace(Some(next)) else { return false };
         let used = usage.cpu_nanos.saturating_sub(window.usage.cpu_nanos);
         let recent = used / age(window.phase, phase).max(1);
         let usual = self.nanos_a_meeting.get().map_or(recent, |usual| (3 * usual + recent.min(8 * usual + 1)) / 4);
         self.nanos_a_meeting.set(Some(usual));
 
         let awake = age(window.opened_at, now).saturating_sub(window.slept_nanos);
+        self.share.set(100 * used / awake.max(1));
         let has_blocked = usage.blocks.wrapping_sub(window.usage.blocks) > window.sleeps;
         let is_robbed = usage.preemptions > window.usage.preemptions && used < awake - awake / 4;
-        (!window.is_spoilt && !has_blocked && awake > WINDOW_NANOS / 3).then_some(is_robbed)
+        is_robbed && !window.is_spoilt && !has_blocked && awake > WINDOW_NANOS / 3
     }
 }
 
@@ -94,31 +112,37 @@ impl Experience {
 mod tests {
     use super::*;
 
-    /// After how many yields a hog is found, if one in `period` loses a slice.
-    fn yields_to_find_hog(period: u32, is_suspect: bool) -> Option<u32> {
-        let experience = Experience::default();
-        let away = |count: u32| if count.is_multiple_of(period) { 1_400_000 } else { 2_000 };
-        (1..10_000).find(|&count| experience.note_yield(away(count), true, is_suspect))
+    /// After how many lost slices a hog is found, and of which kind.
+    fn verdict(quick_yields: u32, members_here: u32, share: u64) -> Option<(u64, Hog)> {
+        let experience = Experience { share: Cell::new(share), ..Experience::default() };
+        (1..100).find_map(|count| {
+            (0..quick_yields).for_each(|_| experience.note_quick_yield());
+            let slice = LostSlice { now: 1_000_000_000 + count * 4_000_000, members_here, is_suspect: false };
+            Some((count, experience.note_lost_slice(slice)?))
+        })
     }
 
     #[test]
-    fn only_frequent_lost_slices_show_a_hog() {
-        assert_eq!([1, 4, 100].map(|period| yields_to_find_hog(period, false)), [Some(3), Some(12), None]);
-        assert_eq!([4, 100].map(|period| yields_to_find_hog(period, true)), [Some(4), None]);
+    fn lost_slices_tell_a_rival_from_a_busy_mate_and_from_a_background_job() {
+        assert_eq!(verdict(2, 1, 1), Some((2, Hog::Strong)));
+        assert_eq!(verdict(2, 4, 1), Some((3, Hog::Strong)));
+        assert_eq!(verdict(200, 1, 30), Some((2, Hog::Weak)), "a job of low priority");
+        assert_eq!(verdict(2, 4, 25), Some((3, Hog::Weak)), "mates with long work");
+        assert_eq!(verdict(200, 4, 20), None, "a serial part now and then");
     }
 
     #[test]
     fn only_time_that_strangers_took_counts_as_robbed() {
-        let verdict = |cpu_nanos, blocks, preemptions, slept: Option<u64>| {
+        let is_robbed = |cpu_nanos, blocks, preemptions, slept: Option<u64>| {
             let experience = Experience::default();
             experience.note_reading(ThreadUsage::default(), 0, 0);
             slept.into_iter().for_each(|nanos| experience.note_sleep(nanos));
             experience.note_reading(ThreadUsage { cpu_nanos, blocks, preemptions }, 100, 4_000_000)
         };
-        assert_eq!(verdict(2_000_000, 0, 1, None), Some(true));
-        assert_eq!(verdict(3_900_000, 0, 1, None), Some(false));
-        assert_eq!(verdict(2_000_000, 0, 0, None), Some(false), "a hypervisor took it");
-        assert_eq!(verdict(2_000_000, 1, 1, Some(2_000_000)), Some(false), "it slept in a wait");
-        assert_eq!(verdict(2_000_000, 1, 1, None), None, "the program blocked");
+        assert!(is_robbed(2_000_000, 0, 1, None));
+        assert!(!is_robbed(3_900_000, 0, 1, None));
+        assert!(!is_robbed(2_000_000, 0, 0, None), "a hypervisor took it");
+        assert!(!is_robbed(2_000_000, 1, 1, Some(2_000_000)), "it slept in a wait");
+        assert!(!is_robbed(2_000_000, 1, 1, None), "the program blocked");
     }
 }

@@ -88,6 +88,10 @@ impl MachineLoad {
         Some(self.room[0].load(Relaxed).max(self.room[1].load(Relaxed))).filter(|&room| room != UNKNOWN)
     }
 
+    pub fn lacks_room_for(&self, threads: u32) -> bool {
+        self.room().is_some_and(|room| room < threads)
+    }
+
     pub fn note_survey(&self, room: Option<u32>, wanted: u32, now: u64) {
         self.surveyed_at.store(now, Relaxed);
         let (room, earlier) = (room.unwrap_or(UNKNOWN), self.room[0].load(Relaxed));

@@ -46,18 +46,20 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
     let (is_hogged, is_too_large) = (core.is_suspect(&MACHINE, now), size > process::cores());
     let (host, guests) = host_of(member.number, size, is_hogged);
     let work = experience.nanos_a_meeting.get().map(|nanos| nanos * u64::from(guests));
-    let is_contended = if is_too_large { is_hogged } else { core.is_contended(&MACHINE, now) };
+    let is_contended = core.is_contended(&MACHINE, now);
     let host_cpu = cpu_of_mate(member, host);
-    if is_contended && host_cpu != cpu && work.is_some_and(|work| work < GATHERED_NANOS) {
+    if is_contended && (is_hogged || !is_too_large) && host_cpu != cpu && work.is_some_and(|work| work < GATHERED_NANOS)
+    {
         return visit(waiter, now, |other| other == host_cpu);
     }
-    if !experience.shares_core.get() || is_too_large || super::is_crowded() {
+    let meets_rarely = work.is_some_and(|work| work > 2 * GATHERED_NANOS);
+    let is_best_here = !meets_rarely && is_contended && MACHINE.lacks_room_for(size);
+    if !experience.shares_core.get() || is_best_here || is_too_large || super::is_crowded() {
         return false;
     }
     waiter.moved_at.set(now);
     let cpus_of = |numbers: std::ops::Range<u32>| numbers.map(|number| cpu_of_mate(member, number));
-    let (used, meets_rarely) =
-        (cpus_of(0..size).collect::<CpuSet>(), work.is_some_and(|work| work > 2 * GATHERED_NANOS));
+    let used: CpuSet = cpus_of(0..size).collect();
     let is_free = |other| !used.contains(other) && (meets_rarely || !Core::numbered(other).is_contended(&MACHINE, now));
     // Of those that share a core, the first stays.
     cpus_of(0..member.number).any(|other| other == cpu) && visit(waiter, now, is_free)

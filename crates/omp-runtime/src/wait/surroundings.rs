@@ -1,7 +1,7 @@
 //! A waiting thread's dealings with the kernel's scheduler: it gives up its core, and learns who else wants it.
 
 use super::cores::{Company, Core};
-use super::experience::SWITCH_NANOS;
+use super::experience::{Hog, LostSlice, SLICE_NANOS, SWITCH_NANOS};
 use super::load::{MACHINE, age};
 use super::placement::{self, cpu_of_mate, note_cpu};
 use super::policy::Conditions;
@@ -21,7 +21,8 @@ impl Waiter {
             // Sleeping mates do not count as a crowd, but they are about to be woken.
             is_crowded |= member.size.get() > process::cores();
             shares_core |= core.company_of(member) == Company::Mate;
-            self.watch(note_cpu(member), now);
+            self.read_share(core, now);
+            self.adjust(note_cpu(member), now);
         }
         let micros = if is_crowded { process::throttled_spin_micros() } else { process::spin_micros() };
         Conditions { now, budget: u64::from(micros) * 1000, is_crowded, shares_core, is_hogged }
@@ -44,17 +45,30 @@ impl Waiter {
         std::thread::yield_now();
         let now = rough_nanos();
         let away = age(start, now);
+        if away < SLICE_NANOS {
+            experience.note_quick_yield();
+        } else {
+            experience.spoil_window();
+        }
         if away < SWITCH_NANOS {
-            experience.shares_core.set(false);
+            return experience.shares_core.set(false);
         }
-        // While a mate runs serial code on this core, a worker cannot tell it from a hog.
-        let is_telling = is_first || !experience.shares_core.get();
-        if experience.note_yield(away, is_telling, core.is_suspect(&MACHINE, now)) {
-            core.note_hog(&MACHINE, now);
+        let cpu = self.resume();
+        self.read_share(core, now);
+        let members_here =
+            member.size.get().div_ceil(process::cores()).max(1 + u32::from(experience.shares_core.get()));
+        // A wait beside mates counts once, since one of them may be running serial code.
+        if away >= SLICE_NANOS && (is_first || members_here == 1) {
+            let hog =
+                experience.note_lost_slice(LostSlice { now, members_here, is_suspect: core.is_suspect(&MACHINE, now) });
+            if hog.is_some() {
+                core.note_hog(&MACHINE, now);
+            }
+            if hog == Some(Hog::Strong) {
+                core.note_contention(&MACHINE, now);
+            }
         }
-        if away >= SWITCH_NANOS {
-            self.watch(self.resume(), now);
-        }
+        self.adjust(cpu, now);
     }
 
     /// Calls `sleep`, which blocks.
@@ -85,16 +99,17 @@ impl Waiter {
         cpu
     }
 
-    /// For a thread that does not have `cpu` to itself.
-    fn watch(&self, cpu: u32, now: u64) {
-        let (member, experience) = (self.member.get(), &self.experience);
-        if experience.is_reading_due(now)
-            && let Some(is_robbed) = experience.note_reading(ThreadUsage::now(), member.phase.get(), now)
-        {
-            Core::numbered(cpu).note_share(is_robbed, &MACHINE, now);
+    fn read_share(&self, core: &Core, now: u64) {
+        let (experience, phase) = (&self.experience, self.member.get().phase.get());
+        if experience.is_reading_due(now) && experience.note_reading(ThreadUsage::now(), phase, now) {
+            core.note_contention(&MACHINE, now);
         }
+    }
+
+    /// For a thread that does not have `cpu` to itself.
+    fn adjust(&self, cpu: u32, now: u64) {
         if !self.is_worker.get() && MACHINE.has_trouble(now) {
-            MACHINE.survey_if_due(member.size.get(), now);
+            MACHINE.survey_if_due(self.member.get().size.get(), now);
         }
         if placement::reconsider(self, cpu, now) {
             self.resume();
