@@ -1,8 +1,10 @@
 //! Which core a worker runs on, when the program has not bound it. A worker moves only itself, and keeps its mask.
 //!
-//! On a free machine team mates belong apart, but the kernel often wakes a worker on its waker's core and leaves it there
-//! for tens of milliseconds. On contended cores, mates that meet often belong together: one hands the core to the next
-//! in microseconds, while mates that are apart wait for each other's time slices.
+//! - On a free machine team mates belong apart, but the kernel often wakes a worker on its waker's core and leaves it
+//!   there for tens of milliseconds.
+//! - Beside hogs they belong apart too. Their time slices then fall into step, because one whose mate is away sleeps.
+//! - Among teams that yield, mates that meet often do best in pairs, which hand one core back and forth.
+//! - A team with more members than cores cannot keep in step beside hogs, so if it meets often it gathers on one core.
 
 use super::cores::Core;
 use super::load::{MACHINE, age};
@@ -30,39 +32,80 @@ pub fn cpu_of_mate(member: &MemberWaits, number: u32) -> u32 {
     member.team.members.get(number).cpu.load(Relaxed)
 }
 
-/// The mate whose core a worker should share, and how many members may end up there.
-fn host_of(number: u32, size: u32, is_hogged: bool) -> (u32, u32) {
-    // Beside a hog any stall costs a slice. Among teams that yield it costs less, and pairs keep half of the cores.
-    if is_hogged { (0, size) } else { (number & !1, 2) }
+#[derive(Clone, Copy, Default)]
+struct Situation {
+    number: u32,
+    size: u32,
+    is_too_large: bool,
+    is_hogged: bool,
+    is_contended: bool,
+    shares_core: bool,
+    /// Other processes leave too few cores for the team.
+    lacks_room: bool,
+    nanos_a_meeting: Option<u64>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Wish {
+    Stay,
+    /// The core of the mate with this number.
+    Join(u32),
+    OwnCore,
+    UncontendedCore,
+}
+
+impl Situation {
+    fn wish(self) -> Wish {
+        let (host, guests) = if self.is_too_large { (0, self.size) } else { (self.number & !1, 2) };
+        let work = self.nanos_a_meeting.map(|nanos| nanos * u64::from(guests));
+        let meets_rarely = work.is_some_and(|work| work > 2 * GATHERED_NANOS);
+        let gains_by_company = self.is_contended && self.is_hogged == self.is_too_large;
+        if gains_by_company && work.is_some_and(|work| work < GATHERED_NANOS) {
+            Wish::Join(host)
+        } else if !self.shares_core || self.is_too_large {
+            Wish::Stay
+        } else if self.is_hogged || meets_rarely {
+            Wish::OwnCore
+        } else if self.is_contended && self.lacks_room {
+            Wish::Stay
+        } else {
+            Wish::UncontendedCore
+        }
+    }
 }
 
 /// Moves the calling thread, which is on `cpu`, if another core suits it better. True if it has moved.
 pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
     let (member, experience, core) = (waiter.member.get(), &waiter.experience, Core::numbered(cpu));
-    let size = member.size.get();
-    if member.number == 0 || member.number >= size || age(waiter.moved_at.get(), now) < MOVE_INTERVAL_NANOS {
+    let (number, size) = (member.number, member.size.get());
+    if !(1..size).contains(&number) || age(waiter.moved_at.get(), now) < MOVE_INTERVAL_NANOS {
         return false;
     }
-    let (is_hogged, is_too_large) = (core.is_suspect(&MACHINE, now), size > process::cores());
-    let (host, guests) = host_of(member.number, size, is_hogged);
-    let work = experience.nanos_a_meeting.get().map(|nanos| nanos * u64::from(guests));
-    let is_contended = core.is_contended(&MACHINE, now);
-    let host_cpu = cpu_of_mate(member, host);
-    if is_contended && (is_hogged || !is_too_large) && host_cpu != cpu && work.is_some_and(|work| work < GATHERED_NANOS)
-    {
-        return visit(waiter, now, |other| other == host_cpu);
+    let situation = Situation {
+        number,
+        size,
+        is_too_large: size > process::cores(),
+        is_hogged: core.is_suspect(&MACHINE, now),
+        is_contended: core.is_contended(&MACHINE, now),
+        shares_core: experience.shares_core.get(),
+        lacks_room: MACHINE.lacks_room_for(size),
+        nanos_a_meeting: experience.nanos_a_meeting.get(),
+    };
+    match situation.wish() {
+        Wish::Join(host) if cpu_of_mate(member, host) != cpu => {
+            visit(waiter, now, |other| other == cpu_of_mate(member, host))
+        }
+        wish @ (Wish::OwnCore | Wish::UncontendedCore) if !super::is_crowded() => {
+            waiter.moved_at.set(now);
+            let cpus_below = |end| (0..end).map(|number| cpu_of_mate(member, number));
+            let used: CpuSet = cpus_below(size).collect();
+            let is_calm = |other| wish == Wish::OwnCore || !Core::numbered(other).is_contended(&MACHINE, now);
+            // Of those that share a core, the first stays.
+            cpus_below(number).any(|other| other == cpu)
+                && visit(waiter, now, |other| !used.contains(other) && is_calm(other))
+        }
+        _ => false,
     }
-    let meets_rarely = work.is_some_and(|work| work > 2 * GATHERED_NANOS);
-    let is_best_here = !meets_rarely && is_contended && MACHINE.lacks_room_for(size);
-    if !experience.shares_core.get() || is_best_here || is_too_large || super::is_crowded() {
-        return false;
-    }
-    waiter.moved_at.set(now);
-    let cpus_of = |numbers: std::ops::Range<u32>| numbers.map(|number| cpu_of_mate(member, number));
-    let used: CpuSet = cpus_of(0..size).collect();
-    let is_free = |other| !used.contains(other) && (meets_rarely || !Core::numbered(other).is_contended(&MACHINE, now));
-    // Of those that share a core, the first stays.
-    cpus_of(0..member.number).any(|other| other == cpu) && visit(waiter, now, is_free)
 }
 
 fn visit(waiter: &Waiter, now: u64, suits: impl Fn(u32) -> bool) -> bool {
@@ -73,4 +116,28 @@ fn visit(waiter: &Waiter, now: u64, suits: impl Fn(u32) -> bool) -> bool {
     let allowed = CpuSet::of_this_thread();
     let targets = allowed.filter(suits);
     !targets.is_empty() && targets.visit(&allowed)
+}
+
+#[test]
+fn mates_gather_only_where_that_beats_waiting_for_each_other() {
+    let free = Situation { number: 5, size: 8, nanos_a_meeting: Some(10_000), ..Situation::default() };
+    let among_teams = Situation { is_contended: true, lacks_room: true, ..free };
+    let beside_hogs = Situation { is_hogged: true, ..among_teams };
+    let stacked = |situation| Situation { shares_core: true, ..situation };
+    let too_large = |situation| Situation { is_too_large: true, ..stacked(situation) };
+    let coarse = |situation| Situation { nanos_a_meeting: Some(1_000_000), ..situation };
+    for (situation, wish) in [
+        (free, Wish::Stay),
+        (stacked(free), Wish::UncontendedCore),
+        (among_teams, Wish::Join(4)),
+        (stacked(coarse(among_teams)), Wish::OwnCore),
+        (beside_hogs, Wish::Stay),
+        (stacked(beside_hogs), Wish::OwnCore),
+        (too_large(free), Wish::Stay),
+        (too_large(among_teams), Wish::Stay),
+        (too_large(beside_hogs), Wish::Join(0)),
+        (too_large(coarse(beside_hogs)), Wish::Stay),
+    ] {
+        assert_eq!(situation.wish(), wish);
+    }
 }

@@ -7,7 +7,7 @@ const LONGEST_SPIN_NANOS: u64 = 50_000;
 /// How long the primary thread of a crowded team waits for other cores at a join: a few switches of theirs.
 const LINGER_NANOS: u64 = 3_000;
 /// How long a thread holds on to a hogged core. A mate that takes longer has probably lost its own.
-const HOLD_NANOS: u64 = 200_000;
+const HOLD_NANOS: u64 = 400_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -79,7 +79,7 @@ fn a_wait_makes_way_as_soon_as_that_helps_and_never_yields_to_a_hog() {
     assert_eq!(course(alone), [Some(4), Some(2000)]);
     assert_eq!(course(Conditions { budget: 0, ..alone }), [None, Some(0)]);
     assert_eq!(course(Conditions { shares_core: true, ..alone }), [Some(0), Some(2000)]);
-    assert_eq!(course(hogged), [None, Some(201)]);
+    assert_eq!(course(hogged), [None, Some(401)]);
     assert_eq!(course(Conditions { shares_core: true, ..hogged }), [None, Some(0)]);
     assert_eq!(course(Conditions { is_crowded: true, ..hogged }), [None, Some(0)]);
 }
