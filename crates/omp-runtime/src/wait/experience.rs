@@ -21,6 +21,8 @@ pub struct Experience {
     pub shares_core: Cell<bool>,
     lost_slice_at: Cell<u64>,
     quick_yields_since: Cell<u32>,
+    /// Those of them in which another thread ran, and soon gave the core back.
+    handovers_since: Cell<u32>,
     /// Lost slices with few quick yields between them.
     streak: Cell<u32>,
     /// How much of the last window it had a core, in percent.
@@ -61,15 +63,23 @@ struct Window {
 }
 
 impl Experience {
-    pub fn note_quick_yield(&self) {
+    pub fn note_quick_yield(&self, away: u64) {
+        self.handovers_since.update(|count| count.saturating_add(u32::from(away >= SWITCH_NANOS)));
         self.quick_yields_since.update(|count| count.saturating_add(1));
     }
 
     pub fn note_lost_slice(&self, LostSlice { now, members_here, is_suspect }: LostSlice) -> Option<Hog> {
         let is_related = age(self.lost_slice_at.replace(now), now) < RELATED_NANOS || is_suspect;
-        let is_frequent = self.quick_yields_since.replace(0) < YIELDS_TO_A_WEAK_RIVAL && is_related;
+        let (quick_yields, handovers) = (self.quick_yields_since.replace(0), self.handovers_since.replace(0));
+        // Another team that yields has long stretches of work too, but it also gives the core back.
+        let are_others_polite = members_here == 1 && handovers > 0;
+        let is_frequent = quick_yields < YIELDS_TO_A_WEAK_RIVAL && is_related && !are_others_polite;
         self.streak.update(|streak| if is_frequent { streak.saturating_add(1) } else { 1 });
-        let is_hog = if members_here == 1 { is_related } else { is_frequent && is_suspect || self.streak.get() >= 3 };
+        let is_background_job = members_here == 1 && is_related && !is_frequent && handovers <= quick_yields / 32;
+        let is_hog = is_background_job || self.streak.get() >= if is_suspect && members_here > 1 { 2 } else { 4 };
+        if is_hog {
+            self.streak.set(if members_here == 1 { 2 } else { 1 });
+        }
         // Mates with long work look like a hog too, but then this thread has its part of that work.
         let is_starved = self.share.get() * u64::from(members_here) < 50;
         is_hog.then_some(if is_frequent && is_starved { Hog::Strong } else { Hog::Weak })
@@ -116,7 +126,7 @@ mod tests {
     fn verdict(quick_yields: u32, members_here: u32, share: u64) -> Option<(u64, Hog)> {
         let experience = Experience { share: Cell::new(share), ..Experience::default() };
         (1..100).find_map(|count| {
-            (0..quick_yields).for_each(|_| experience.note_quick_yield());
+            (0..quick_yields).for_each(|_| experience.note_quick_yield(500));
             let slice = LostSlice { now: 1_000_000_000 + count * 4_000_000, members_here, is_suspect: false };
             Some((count, experience.note_lost_slice(slice)?))
         })
@@ -124,10 +134,10 @@ mod tests {
 
     #[test]
     fn lost_slices_tell_a_rival_from_a_busy_mate_and_from_a_background_job() {
-        assert_eq!(verdict(2, 1, 1), Some((2, Hog::Strong)));
-        assert_eq!(verdict(2, 4, 1), Some((3, Hog::Strong)));
+        assert_eq!(verdict(2, 1, 1), Some((4, Hog::Strong)));
+        assert_eq!(verdict(2, 4, 1), Some((4, Hog::Strong)));
         assert_eq!(verdict(200, 1, 30), Some((2, Hog::Weak)), "a job of low priority");
-        assert_eq!(verdict(2, 4, 25), Some((3, Hog::Weak)), "mates with long work");
+        assert_eq!(verdict(2, 4, 25), Some((4, Hog::Weak)), "mates with long work");
         assert_eq!(verdict(200, 4, 20), None, "a serial part now and then");
     }
 

@@ -38,6 +38,8 @@ struct Situation {
     size: u32,
     is_too_large: bool,
     is_hogged: bool,
+    /// The same for the core of the mate with which it would form a pair.
+    is_partner_hogged: bool,
     is_contended: bool,
     shares_core: bool,
     /// Other processes leave too few cores for the team.
@@ -59,7 +61,8 @@ impl Situation {
         let (host, guests) = if self.is_too_large { (0, self.size) } else { (self.number & !1, 2) };
         let work = self.nanos_a_meeting.map(|nanos| nanos * u64::from(guests));
         let meets_rarely = work.is_some_and(|work| work > 2 * GATHERED_NANOS);
-        let gains_by_company = self.is_contended && self.is_hogged == self.is_too_large;
+        let gains_by_company = self.is_contended
+            && if self.is_too_large { self.is_hogged } else { !self.is_hogged && !self.is_partner_hogged };
         if gains_by_company && work.is_some_and(|work| work < GATHERED_NANOS) {
             Wish::Join(host)
         } else if !self.shares_core || self.is_too_large {
@@ -86,6 +89,7 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
         size,
         is_too_large: size > process::cores(),
         is_hogged: core.is_suspect(&MACHINE, now),
+        is_partner_hogged: Core::numbered(cpu_of_mate(member, number & !1)).is_suspect(&MACHINE, now),
         is_contended: core.is_contended(&MACHINE, now),
         shares_core: experience.shares_core.get(),
         lacks_room: MACHINE.lacks_room_for(size),
@@ -131,6 +135,7 @@ fn mates_gather_only_where_that_beats_waiting_for_each_other() {
         (stacked(free), Wish::UncontendedCore),
         (among_teams, Wish::Join(4)),
         (stacked(coarse(among_teams)), Wish::OwnCore),
+        (Situation { is_partner_hogged: true, ..among_teams }, Wish::Stay),
         (beside_hogs, Wish::Stay),
         (stacked(beside_hogs), Wish::OwnCore),
         (too_large(free), Wish::Stay),

@@ -46,7 +46,7 @@ impl Waiter {
         let now = rough_nanos();
         let away = age(start, now);
         if away < SLICE_NANOS {
-            experience.note_quick_yield();
+            experience.note_quick_yield(away);
         } else {
             experience.spoil_window();
         }
