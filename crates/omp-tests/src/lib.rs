@@ -70,6 +70,10 @@ pub fn build(compiler: &str, name: &str, options: &[&str]) -> PathBuf {
         let mut command = Command::new(compiler);
         command.current_dir(&folder).args(["-O1", "-fopenmp", "-pthread"]).arg(source(name)).arg("-o").arg(&binary);
         command.args(compiler.starts_with("flang").then_some("-fopenmp-version=52"));
+        // Debian's gcc adds device code by itself once an offloading compiler is installed.
+        let is_gnu = ["gcc", "g++", "gfortran"].contains(&compiler);
+        let names_devices = options.iter().any(|option| option.starts_with("-foffload"));
+        command.args((is_gnu && !names_devices).then_some("-foffload=disable"));
         command.args(options).args(["-lm", "-latomic"]).succeeds();
         binary
     };

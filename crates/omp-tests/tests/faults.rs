@@ -32,6 +32,11 @@ fn every_part_passes(name: &str, settings: Settings) {
 }
 
 #[test]
+fn dynamic_teams_give_right_results() {
+    every_part_passes("dynamic_teams.c", &[]);
+}
+
+#[test]
 fn the_runtime_copes_with_what_the_process_does() {
     for name in ["application_threads.c", "exit.c", "fork.c", "sandbox.c", "signals.c"] {
         passes(name, &[]);
