@@ -155,7 +155,7 @@ pub(crate) fn load(new_overrides: &[(String, String)]) {
 impl Settings {
     fn read(source: &Source, machine: Machine) -> Self {
         let quota = crate::os::cgroup::cpu_quota(machine.root);
-        let whole_machine = machine.online().filter(|online| *online == machine.cpus).map(|online| online.len());
+        let whole_machine = machine.whole();
         let binding::Plan { cpus, places, binds, unbinds, deals_places, keeps_masks } = binding::plan(source, machine);
         let cores = source
             .number("FERROMP_CORES", 1)

@@ -1,7 +1,6 @@
 //! What the kernel says of the demand for processors.
 
 use super::clock;
-use procfs_core::{FromRead, LoadAverage};
 use rustix::fs::{Mode, OFlags, open};
 
 /// The calling thread's totals.
@@ -33,6 +32,8 @@ pub fn runnable_threads() -> Option<u32> {
     let file = open(c"/proc/loadavg", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
     let mut text = [0; 128];
     let length = rustix::io::read(&file, &mut text).ok()?;
+    // Only the count is parsed: the averages before it would raise the program's floating-point flags.
+    let (count, _) = std::str::from_utf8(&text[..length]).ok()?.split(' ').nth(3)?.split_once('/')?;
     // Some sandboxes say 0, though the caller runs.
-    Some(LoadAverage::from_read(&text[..length]).ok()?.cur).filter(|&count| count > 0)
+    count.parse().ok().filter(|&count| count > 0)
 }

@@ -1,5 +1,6 @@
 //! Starting and ending regions.
 
+use super::sizing::Key;
 use super::{Body, FAN, Kind, Member, Participant, Region, Team, report};
 use crate::config::{self, Dialect, Icvs, MAX_THREADS, ThreadList, process};
 use crate::events::{self, CallSite, Wait};
@@ -24,6 +25,8 @@ pub struct Request {
     pub shortfall: Option<(ompt::Severity, usize)>,
     pub bind: Option<ProcBind>,
     pub dialect: Dialect,
+    /// The address of the region's code, if it is known.
+    pub function: usize,
 }
 
 /// A team that is ready to start a region.
@@ -39,7 +42,7 @@ impl Participant {
     /// Runs a parallel region.
     #[inline(always)]
     pub fn parallel(&'static self, request: Request, body: &Body, site: CallSite) {
-        self.fork(request, site).run(body);
+        self.fork(Request { function: body.function(), ..request }, site).run(body);
     }
 
     /// Picks the team for a parallel region.
@@ -52,7 +55,8 @@ impl Participant {
             size = 1;
         } else if size > 1 && (icvs.dynamic || icvs.thread_limit < i32::MAX as u32 || size > MAX_THREADS) {
             if icvs.dynamic {
-                (size, is_timed) = self.choose_size(size, request.threads > 0, request.shortfall.is_some(), site);
+                let key = Key { return_address: site.return_address, function: request.function, asked: size };
+                (size, is_timed) = self.choose_size(key, request.threads > 0, request.shortfall.is_some());
             }
             (size, counted) = limit_size(size, self.tasks.icvs(), outer);
         }
@@ -69,16 +73,16 @@ impl Participant {
 
     /// Applies `dyn-var`. Gives the size, and whether the region is being timed.
     #[inline(never)]
-    fn choose_size(&self, asked: u32, has_clause: bool, is_strict: bool, site: CallSite) -> (u32, bool) {
-        let outer = self.team().region();
-        if outer.active_level > 0 || self.sizer.is_timing() || is_strict {
-            // An outermost team's own idle workers are no rivals.
-            let rivals = if outer.active_level > 0 { awake_workers() } else { 0 };
-            return (asked.min(process::cores().saturating_sub(rivals).max(1)), false);
+    fn choose_size(&self, key: Key, has_clause: bool, is_strict: bool) -> (u32, bool) {
+        if self.team().region().active_level > 0 {
+            return (key.asked.min(process::cores().saturating_sub(awake_workers()).max(1)), false);
         }
         // Code that splits its work beforehand goes by `omp_get_max_threads`, and names that number in the clause.
         let promised = if has_clause { self.tasks.icvs().threads.into() } else { 0 };
-        (self.sizer.begin(site.return_address, asked, promised), true)
+        if self.sizer.is_timing() || is_strict {
+            return (key.asked.min(promised.max(process::cores())), false);
+        }
+        (self.sizer.begin(key, promised), true)
     }
 
     #[inline(always)]

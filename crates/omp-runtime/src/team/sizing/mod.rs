@@ -3,7 +3,7 @@
 mod site;
 
 use crate::config::process;
-use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::os::clock::rough_nanos;
 use crate::os::loader;
 use crate::wait::cores_to_be_had;
 use rustc_hash::FxHashMap;
@@ -12,13 +12,24 @@ use std::cell::{Cell, RefCell};
 
 /// A region this long spans several time slices, so its members gain even from cores that they share.
 const LONG_NANOS: u64 = 20_000_000;
+/// After a pause this long a site may have quite another job, and a wasted team costs next to nothing.
+const PAUSE_NANOS: u64 = 10_000_000;
 /// OpenBLAS deals work to its threads with a loop whose iterations wait for each other, so it hangs with fewer.
 const NEEDS_ALL_THREADS: &str = "openblas";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub return_address: usize,
+    /// After a tail call, different regions can have one return address.
+    pub function: usize,
+    pub asked: u32,
+}
 
 /// What is known of one call site, for one size that it asks for.
 struct Record {
     site: Site,
     trust: Trust,
+    ended_at: u64,
 }
 
 /// Whether a site's code is right with fewer threads than it asks for.
@@ -43,8 +54,7 @@ struct Call {
 /// A thread's measurements of the regions that it leads.
 #[derive(Default)]
 pub struct Sizer {
-    /// By return address and size asked for.
-    index: RefCell<FxHashMap<(usize, u32), usize>>,
+    index: RefCell<FxHashMap<Key, usize>>,
     records: RefCell<Vec<Record>>,
     call: Cell<Option<Call>>,
     has_asked_number: Cell<bool>,
@@ -68,20 +78,23 @@ impl Sizer {
         self.call.get().is_some()
     }
 
-    /// Chooses a size of at most `asked`. `promised` is what code that has split its work beforehand may count on.
-    pub(super) fn begin(&self, return_address: usize, asked: u32, promised: u32) -> u32 {
-        let (mut records, full) = (self.records.borrow_mut(), asked.min(process::cores()));
-        let record = *self.index.borrow_mut().entry((return_address, asked)).or_insert_with(|| {
-            let is_known = loader::is_in_file_named(return_address, NEEDS_ALL_THREADS);
-            records
-                .push(Record { site: Site::default(), trust: if is_known { Trust::NeedsAll } else { Trust::Unknown } });
+    /// Chooses a size of at most what is asked. `promised` is what code that has split its work beforehand may count on.
+    pub(super) fn begin(&self, key: Key, promised: u32) -> u32 {
+        let (mut records, full) = (self.records.borrow_mut(), key.asked.min(process::cores()));
+        let record = *self.index.borrow_mut().entry(key).or_insert_with(|| {
+            let code = if key.function == 0 { key.return_address } else { key.function };
+            let is_known = promised > 0 && loader::is_in_file_named(code, NEEDS_ALL_THREADS);
+            let trust = if is_known { Trust::NeedsAll } else { Trust::Unknown };
+            records.push(Record { site: Site::default(), trust, ended_at: 0 });
             records.len() - 1
         });
-        let Record { site, trust } = &records[record];
+        let Record { site, trust, ended_at } = &records[record];
         let (now, wanted) = (rough_nanos(), size_on(site.rung(), full));
         let size = match trust {
-            Trust::Unknown | Trust::NeedsAll => promised.clamp(full, asked),
-            Trust::Adapts if wanted == 1 || site.usual_nanos() > LONG_NANOS => wanted,
+            Trust::Unknown | Trust::NeedsAll => promised.clamp(full, key.asked),
+            Trust::Adapts if site.usual_nanos() > LONG_NANOS => wanted,
+            Trust::Adapts if now.abs_diff(*ended_at) > PAUSE_NANOS => full.min(cores_to_be_had(now)),
+            Trust::Adapts if wanted == 1 => 1,
             Trust::Adapts => wanted.min(cores_to_be_had(now)),
         };
         self.has_asked_number.set(false);
@@ -93,13 +106,14 @@ impl Sizer {
 
     pub(super) fn end(&self) {
         let Some(Call { record, full, started_at, is_fair }) = self.call.take() else { return };
-        let Record { site, trust } = &mut self.records.borrow_mut()[record];
-        // Code may well skip asking for the size once it has found itself alone, so only the first call counts.
-        if *trust == Trust::Unknown {
-            *trust =
-                if self.has_asked_number.get() && !self.has_adapted.get() { Trust::NeedsAll } else { Trust::Adapts };
-        }
-        let nanos = rough_nanos_since(started_at);
+        let Record { site, trust, ended_at } = &mut self.records.borrow_mut()[record];
+        *trust = match (self.has_asked_number.get(), self.has_adapted.get()) {
+            (true, false) => Trust::NeedsAll,
+            (_, true) if *trust == Trust::Unknown => Trust::Adapts,
+            _ => *trust,
+        };
+        *ended_at = rough_nanos();
+        let nanos = ended_at.wrapping_sub(started_at);
         // The clock may have stepped back.
         if nanos < 1 << 50 && full > 1 && (is_fair || nanos > LONG_NANOS && site.rung() == 0) {
             site.note_call(nanos, full);

@@ -21,34 +21,34 @@ pub fn size_on(rung: u32, full: u32) -> u32 {
     full.div_ceil(1 << (2 * rung))
 }
 
-/// Times of calls on one rung.
+/// Times of calls on one rung. They are integers, because floating point would raise the program's exception flags.
 #[derive(Clone, Copy, Default)]
 struct Sample {
-    calls: f64,
-    sum: f64,
-    squares: f64,
-    longest: f64,
+    calls: u128,
+    sum: u128,
+    squares: u128,
+    longest: u128,
 }
 
 impl Sample {
     fn add(&mut self, nanos: u64) {
-        let nanos = nanos as f64;
-        self.calls += 1.0;
+        let nanos = u128::from(nanos);
+        self.calls += 1;
         self.sum += nanos;
         self.squares += nanos * nanos;
         self.longest = self.longest.max(nanos);
     }
 
     /// The mean and its variance, without the longest call, which may have met an interrupt.
-    fn estimate(&self) -> (f64, f64) {
-        let calls = self.calls - 1.0;
+    fn estimate(&self) -> (u128, u128) {
+        let calls = self.calls - 1;
         let mean = (self.sum - self.longest) / calls;
-        (mean, ((self.squares - self.longest.powi(2)) / calls - mean * mean).max(0.0) / calls)
+        (mean, ((self.squares - self.longest.pow(2)) / calls).saturating_sub(mean * mean) / calls)
     }
 
     fn is_clearly_faster_than(&self, other: &Self) -> bool {
         let ((mean, variance), (other_mean, other_variance)) = (self.estimate(), other.estimate());
-        mean + 2.0 * (variance + other_variance).sqrt() < other_mean
+        mean + 2 * (variance + other_variance).isqrt() < other_mean
     }
 }
 
