@@ -89,6 +89,10 @@ impl Module {
     /// closure of the user's.
     pub fn body(&self, function: u64) -> Option<Place> {
         let outermost = self.frames(function)?.pop()?;
+        if outermost.place.line.is_none() {
+            // flang gives the first instructions of an outlined function no line.
+            return self.inlined_closure(function).or(Some(outermost.place));
+        }
         if outermost.owner != Owner::Runtime {
             return Some(outermost.place);
         }

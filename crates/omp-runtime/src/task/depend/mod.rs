@@ -103,7 +103,8 @@ impl SpareTables {
     pub(super) fn keep(&self, table: Option<Box<Table>>) {
         let mut tables = self.0.borrow_mut();
         let has_room = tables.len() < 32;
-        tables.extend(table.filter(|table| has_room && table.nodes.len() <= 64));
+        // Out-of-date entries pile up with each use, so a table that has grown is dropped.
+        tables.extend(table.filter(|table| has_room && table.nodes.len() <= 64 && table.entries.capacity() <= 64));
     }
 
     pub fn clear(&self) {
