@@ -3,7 +3,7 @@
 use super::counting::{Decrement, count_in};
 use super::record::State;
 use super::spawn::DEEP;
-use super::{Flags, Scheduler, TaskRef, detach, report};
+use super::{Flags, Scheduler, Task, TaskRef, detach, report};
 use crate::events::{self, Wait};
 use crate::os::call;
 use ompt::{CancelFlags, TaskStatus};
@@ -165,6 +165,14 @@ impl Scheduler {
             self.scrub(task);
         }
         self.slab.free(task, task.is_home(self));
+    }
+
+    /// For an implicit task whose descendants have all finished. Its record stays, and may not be used for long.
+    #[inline(always)]
+    pub(crate) fn release_table(&self, task: &Task) {
+        if task.has_table() {
+            self.spare_tables.keep(task.table.take());
+        }
     }
 
     #[inline(never)]

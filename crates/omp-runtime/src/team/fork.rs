@@ -254,6 +254,7 @@ impl Participant {
         } else {
             self.tasks.finish_own_tasks(Wait::on(member.team, State::WaitBarrierImplicitParallel, site));
         }
+        self.tasks.release_table(&member.tasks.implicit);
     }
 }
 

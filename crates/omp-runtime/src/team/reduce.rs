@@ -248,13 +248,15 @@ impl Meeting {
             !theirs.is_null() && child.partial.compare_exchange(theirs, BEING_COMBINED, Acquire, Relaxed).is_ok()
         });
         let Some(combine) = partial.combine.filter(|_| is_taken) else { return false };
-        let is_reported = events::is_observed();
+        let (is_reported, wait) = (events::is_observed(), tasks.waiter.wait.get());
         if is_reported {
             events::reduction(tasks, Endpoint::Begin, self.site);
         }
         combine(partial.data, theirs);
         if is_reported {
             events::reduction(tasks, Endpoint::End, self.site);
+            // The tool may have been told of a barrier around this.
+            tasks.waiter.wait.set(wait);
         }
         // Release: the child may destroy its results.
         child.partial.store(ptr::null_mut(), Release);
