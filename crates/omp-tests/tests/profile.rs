@@ -85,6 +85,13 @@ fn the_corpus_from_gfortran_gets_each_fault_and_line_and_no_other() {
 }
 
 #[test]
+fn a_region_from_flang_has_its_own_line() {
+    let (_, profile) = profile(&build("flang-22", "command/corpus/rows.F90", &["-O2", "-g"]), "");
+    let place = &profile["processes"][0]["regions"][0]["place"];
+    assert!(place["line"].is_u64() && place["file"].as_str().unwrap().ends_with("rows.F90"), "{place}");
+}
+
+#[test]
 fn regions_and_tasks_keep_their_own_lines_in_optimized_code() {
     for (name, table) in [("command/corpus/two_loops.c", "regions"), ("command/corpus/long_task.c", "tasks")] {
         let text = std::fs::read_to_string(source(name)).unwrap();

@@ -109,7 +109,9 @@ impl Module {
         let is_inside =
             |&address: &u64| self.lines.find_symbol_info(address).is_some_and(|it| it.address() == function);
         let rows = self.lines.find_location_range(function, u64::MAX).ok()?.map(|(address, ..)| address.max(function));
-        let users_frame = |address| self.frames(address)?.into_iter().rfind(|frame| frame.owner == Owner::User);
+        let users_frame = |address| {
+            self.frames(address)?.into_iter().rfind(|frame| frame.owner == Owner::User && frame.place.line.is_some())
+        };
         rows.take_while(is_inside).filter_map(users_frame).map(|frame| frame.place).min()
     }
 }
