@@ -25,8 +25,6 @@ pub struct Request {
     pub shortfall: Option<(ompt::Severity, usize)>,
     pub bind: Option<ProcBind>,
     pub dialect: Dialect,
-    /// The address of the region's code, if it is known.
-    pub function: usize,
 }
 
 /// A team that is ready to start a region.
@@ -42,12 +40,18 @@ impl Participant {
     /// Runs a parallel region.
     #[inline(always)]
     pub fn parallel(&'static self, request: Request, body: &Body, site: CallSite) {
-        self.fork(Request { function: body.function(), ..request }, site).run(body);
+        self.fork_for(request, || body.function(), site).run(body);
     }
 
     /// Picks the team for a parallel region.
     #[inline(always)]
     pub fn fork(&'static self, request: Request, site: CallSite) -> Fork {
+        self.fork_for(request, || 0, site)
+    }
+
+    /// `function` gives the address of the region's code, or 0.
+    #[inline(always)]
+    fn fork_for(&'static self, request: Request, function: impl Fn() -> usize, site: CallSite) -> Fork {
         let (icvs, outer) = (self.tasks.icvs(), self.team().region());
         let requested = if request.threads > 0 { request.threads } else { icvs.threads.into() };
         let (mut size, mut counted, mut is_timed) = (requested, 0, false);
@@ -55,7 +59,7 @@ impl Participant {
             size = 1;
         } else if size > 1 && (icvs.dynamic || icvs.thread_limit < i32::MAX as u32 || size > MAX_THREADS) {
             if icvs.dynamic {
-                let key = Key { return_address: site.return_address, function: request.function, asked: size };
+                let key = Key { return_address: site.return_address, function: function(), asked: size };
                 (size, is_timed) = self.choose_size(key, request.threads > 0, request.shortfall.is_some());
             }
             (size, counted) = limit_size(size, self.tasks.icvs(), outer);

@@ -79,6 +79,12 @@ impl MachineLoad {
         !self.is_void(seen_at) && (age < MEMORY_NANOS || age < CONFIRMED_MEMORY_NANOS && is_confirmed())
     }
 
+    /// Whether nothing that is known of any core can still count.
+    pub fn is_calm(&self, now: u64) -> bool {
+        let trouble_at = self.trouble_at.load(Relaxed);
+        self.is_void(trouble_at) || age(trouble_at, now) > CONFIRMED_MEMORY_NANOS
+    }
+
     pub fn has_trouble(&self, now: u64) -> bool {
         self.still_holds(self.trouble_at.load(Relaxed), now)
     }

@@ -14,10 +14,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 impl Waiter {
     pub(super) fn conditions(&self, now: u64) -> Conditions {
-        let (member, core, mut is_crowded) = (self.member.get(), Core::numbered(cpus::current()), is_crowded());
-        let is_hogged = core.is_hogged(&MACHINE, now);
+        let (member, mut is_crowded) = (self.member.get(), is_crowded());
+        let is_hogged = !MACHINE.is_calm(now) && Core::numbered(cpus::current()).is_hogged(&MACHINE, now);
         let mut shares_core = self.experience.shares_core.get();
         if is_hogged {
+            let core = Core::numbered(cpus::current());
             // Sleeping mates do not count as a crowd, but they are about to be woken.
             is_crowded |= member.size.get() > process::cores();
             shares_core |= core.company_of(member) == Company::Mate;
@@ -52,6 +53,10 @@ impl Waiter {
         }
         if away < SWITCH_NANOS {
             return experience.shares_core.set(false);
+        }
+        // A crowd yields all the time, and on a calm machine it learns enough from a look now and then.
+        if away < SLICE_NANOS && is_crowded() && !experience.is_reading_due(now) && MACHINE.is_calm(now) {
+            return;
         }
         let cpu = self.resume();
         self.read_share(core, now);
