@@ -95,3 +95,7 @@ fn main() -> ExitCode {
         ExitCode::from(if error.is::<which::Error>() { 127 } else { 2 })
     })
 }
+
+// Loading libgcc_s for its unwinder would add a tenth to the start of a short program under `ferromp run`.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
