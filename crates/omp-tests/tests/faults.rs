@@ -106,8 +106,10 @@ fn instructions(compiler: &str, work: &str, number: &str) -> u64 {
 #[test]
 fn small_teams_cost_no_more_after_a_large_one() {
     for compiler in compilers("c") {
-        let [after_small, after_large] = ["4", "200"].map(|size| instructions(compiler, "after_a_team_of", size));
-        assert!(after_large < 2 * after_small, "{compiler}: {after_large} instructions against {after_small}");
+        let after_small = instructions(compiler, "after_a_team_of", "4");
+        // The count includes waiting, which only ever adds to it, so one low run is proof.
+        let is_cheap = (0..5).any(|_| instructions(compiler, "after_a_team_of", "200") < 2 * after_small);
+        assert!(is_cheap, "{compiler}: always more than twice {after_small} instructions");
     }
 }
 
