@@ -24,6 +24,8 @@ struct Thread {
     last_work: Option<(Work, u64)>,
     /// The net time at which it last skipped a `single`.
     skipped_at: u64,
+    /// The implicit tasks that it runs as a worker.
+    joined: Vec<*const Data>,
 }
 
 thread_local! {
@@ -47,6 +49,7 @@ fn begin(kind: Kind) -> Option<Box<Thread>> {
         tasks: Tasks::default(),
         last_work: None,
         skipped_at: 0,
+        joined: Vec::new(),
     }))
 }
 
@@ -64,6 +67,7 @@ fn record(action: impl FnOnce(&mut Thread)) {
             *thread = ManuallyDrop::new(begin_if_reborn());
         }
         if let Some(thread) = thread.as_mut() {
+            thread.recorder.notice_unreported_task();
             action(thread);
         }
     });
@@ -87,8 +91,9 @@ extern "C" fn parallel_begin(_task: &Data, _frame: usize, parallel: &Data, _requ
     record(|thread| thread.recorder.fork(code));
 }
 
-extern "C" fn parallel_end() {
-    record(|thread| thread.recorder.join());
+unsafe extern "C" fn parallel_end(_parallel: usize, task: *const Data) {
+    // SAFETY: the event's task is the current one.
+    record(|thread| thread.recorder.join(unsafe { runtime::max_threads(task) }));
 }
 
 unsafe extern "C" fn implicit_task(
@@ -100,17 +105,22 @@ unsafe extern "C" fn implicit_task(
 ) {
     // SAFETY: the event's task is alive.
     let (data, directive) = unsafe { (&*task, runtime::directive(task)) };
-    record(|Thread { recorder, last_work, .. }| {
+    record(|Thread { recorder, last_work, joined, .. }| {
         *last_work = None;
+        // An allowance counts for one region.
+        recorder.end_allowances();
+        if endpoint == Endpoint::Begin {
+            data.set(recorder.books.grants.address());
+        }
         recorder.forget_work();
         // A primary thread has entered its region already, and a lone initial task has none.
         if endpoint == Endpoint::Begin && index == 0 {
             recorder.lead(directive, size);
         } else if endpoint == Endpoint::Begin && size > 1 {
-            data.set(1);
+            joined.push(task);
             let region = directive.or_else(|| parallel.map(Data::get)).unwrap_or(0);
             recorder.push(Key::new(Kind::Work, region, region, 0));
-        } else if endpoint == Endpoint::End && data.get() != 0 {
+        } else if endpoint == Endpoint::End && joined.pop_if(|last| *last == task).is_some() {
             recorder.pop();
         }
     });
@@ -188,12 +198,15 @@ unsafe extern "C" fn task_create(
 
 unsafe extern "C" fn dependences(task: &Data, list: *const Dependence, count: c_int) {
     // Only an explicit task has a directive; the others are doacross loops and `taskwait`.
-    if !tasks::is_logging() || task.get() <= 1 || count <= 0 {
+    if !tasks::is_logging() || task.get() == 0 || count <= 0 {
         return;
     }
     // SAFETY: the event gives that many.
     let list = unsafe { std::slice::from_raw_parts(list, count as usize) };
     record(|thread| {
+        if task.get() == thread.recorder.books.grants.address() {
+            return;
+        }
         for clause in list {
             let event = TaskEvent::new(Step::Depend, task.as_ptr() as u64, clause.variable, clause.kind as u32);
             tasks::log(&mut thread.recorder, event);
@@ -241,7 +254,9 @@ extern "C" fn mutex_released(_kind: MutexKind, wait_id: u64) {
 extern "C" fn after_fork_in_child() {
     process::forget_parent();
     tasks::forget_parent();
-    THREAD.set(ManuallyDrop::new(None));
+    if let Some(parent) = &*THREAD.replace(ManuallyDrop::new(None)) {
+        parent.recorder.books.grants.abandon();
+    }
     IS_REBORN.set(true);
 }
 
@@ -265,12 +280,17 @@ unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _data: *mut Data
         (Callback::MutexReleased, mutex_released as _),
     ];
     type SetCallback = Option<unsafe extern "C" fn(Callback, *const c_void) -> c_int>;
-    // SAFETY: the standard fixes the type of that entry point, and the runtime never unloads a tool.
+    // SAFETY: those are the types of the entry points, and the runtime never unloads a tool. `implicit_task` keeps the
+    // promise about allowances.
     unsafe {
         let Some(set) = std::mem::transmute::<*const c_void, SetCallback>(lookup(c"ompt_set_callback".as_ptr())) else {
             return 0;
         };
         callbacks.into_iter().for_each(|(event, callback)| _ = set(event, callback));
+        let use_allowances = lookup(ompt::allowance::ENTRY_POINT.as_ptr());
+        if let Some(use_allowances) = std::mem::transmute::<*const c_void, Option<extern "C" fn()>>(use_allowances) {
+            use_allowances();
+        }
         libc::pthread_atfork(None, None, Some(after_fork_in_child));
     }
     1

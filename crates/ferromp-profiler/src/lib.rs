@@ -3,6 +3,7 @@
 mod callbacks;
 mod clock;
 mod discreet;
+mod grants;
 mod locks;
 pub mod mailbox;
 mod process;

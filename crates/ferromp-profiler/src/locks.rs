@@ -1,9 +1,10 @@
 //! Locks. Reading the clock costs more than a free lock does, so it is read only where a thread may have to wait.
+//! Between the short holds that are timed, the runtime has an allowance and only counts.
 
 use crate::clock::Moment;
-use crate::recorder::Recorder;
+use crate::grants::HOLDERS;
+use crate::recorder::{Books, Recorder};
 use crate::recording::{Key, Kind};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A lock that looked free may be lost in a race, so this many attempts are timed after one that waited.
 const WARY_ATTEMPTS: u32 = 16;
@@ -12,9 +13,6 @@ const SHORTEST_WAIT: u64 = 500;
 /// Where holds are shorter than `SHORT_HOLD` nanoseconds on average, one in this many is timed.
 const TIMED_HOLDS: u64 = 64;
 const SHORT_HOLD: u64 = 1000;
-
-/// Where each lock was last taken, by a hash of its wait id. Relaxed: the lock itself orders the accesses.
-static HOLDERS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; _];
 
 #[derive(Default)]
 pub struct Locks {
@@ -45,6 +43,7 @@ impl Locks {
         if was_taken || recorder.read_clock().net - start.net > SHORTEST_WAIT {
             recorder.current().other = holder;
             recorder.pop();
+            recorder.end_allowances();
             (self.attempt, self.wary_attempts) = (None, WARY_ATTEMPTS);
         } else {
             self.did_not_wait(recorder);
@@ -60,21 +59,21 @@ impl Locks {
 
     #[inline]
     pub fn acquired(&mut self, recorder: &mut Recorder, wait_id: u64, code: u64) {
-        let slot = &HOLDERS[(wait_id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - HOLDERS.len().ilog2())) as usize];
-        let holder = slot.load(Relaxed);
-        if holder != code {
-            slot.store(code, Relaxed);
-        }
+        let holder = HOLDERS.replace(wait_id, code);
         if self.attempt.is_some() {
             self.end_wait(recorder, holder);
         }
         let key = Key::new(Kind::LockHeld, code, recorder.region(), 0);
-        let site = recorder.books.sites.get(key);
+        let Books { sites, grants, .. } = &mut recorder.books;
+        grants.settle_lock(code, sites);
+        let site = sites.get(key);
         site.count += 1;
-        if site.count.is_multiple_of(TIMED_HOLDS)
-            || site.net_nanos >= site.extra * SHORT_HOLD
-            || site.count < TIMED_HOLDS
-        {
+        let is_short = site.count >= TIMED_HOLDS && site.net_nanos < site.extra * SHORT_HOLD;
+        let since_timed = site.count % TIMED_HOLDS;
+        if is_short && self.wary_attempts == 0 {
+            grants.allow_lock(key, TIMED_HOLDS - 1 - since_timed);
+        }
+        if !is_short || since_timed == 0 {
             self.time_hold(recorder, wait_id, key);
         }
     }
@@ -85,6 +84,7 @@ impl Locks {
         if self.held.len() == TIMED_HOLDS as usize {
             self.held.remove(0);
         }
+        recorder.books.grants.allowances.wants_releases.set(true);
         self.held.push((wait_id, key, recorder.read_clock()));
     }
 
@@ -102,5 +102,6 @@ impl Locks {
         let site = recorder.books.sites.get(key);
         site.add(0, end.time - start.time, end.net - start.net);
         site.extra += 1;
+        recorder.books.grants.allowances.wants_releases.set(!self.held.is_empty());
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The command opens the mailbox. A thread whose timer fires claims it, fills it and posts it. The command takes the
 //! sample and closes it, and so sets the pace. For Python, whose frames the command must read itself, the thread waits
-//! until then.
+//! until then, and may also claim a closed mailbox a few times for each region.
 
 use crate::storage;
 use memmap2::MmapMut;
@@ -66,6 +66,8 @@ pub struct Mailbox {
     /// The program counter, the stack and frame pointers, and aarch64's link register.
     pub registers: [AtomicU64; 4],
     pub length: AtomicU64,
+    /// The command advances it about once a `PERIOD`, from 0. Relaxed: it guards no data.
+    pub clock: AtomicU32,
     /// The first is the process's first thread.
     pub leaders: [Leader; LEADERS],
     /// From the stack pointer upwards.
@@ -106,6 +108,10 @@ impl Mailbox {
     pub fn set(&self, state: State) {
         // Release: as in `change`.
         self.state.store(state as u32, Release);
+        self.wake();
+    }
+
+    pub fn wake(&self) {
         // SAFETY: the word is alive.
         unsafe { libc::syscall(libc::SYS_futex, &self.state, libc::FUTEX_WAKE, i32::MAX) };
     }

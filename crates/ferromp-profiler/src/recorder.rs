@@ -1,19 +1,24 @@
 //! One thread's accounts. What it is doing is a stack, and each stretch of time goes to the top.
 
 use crate::clock::{Clock, Moment};
+use crate::grants::Grants;
 use crate::mailbox::SERIAL;
 use crate::process;
-use crate::recording::{Key, Kind, Lane, SPANS, SPANS_VARIABLE, Site, Span, TaskEvent};
+use crate::recording::{Key, Kind, Lane, OUTLINED, SPANS, SPANS_VARIABLE, Site, Span, TaskEvent};
 use crate::sampling::Sampling;
 use crate::sites::Sites;
 use crate::storage::List;
 use bytemuck::Zeroable;
 use std::cell::OnceCell;
 
+/// A region that takes fewer nanoseconds than this has good reason to run on one thread.
+const WORTH_A_TEAM: u64 = 100_000;
+
 /// What a thread writes to. When it ends, the next new one goes on with them.
 pub struct Books {
     lane: &'static mut Lane,
     pub sites: Sites,
+    pub grants: Grants,
     pub spans: List<Span>,
     pub tasks: List<TaskEvent>,
 }
@@ -23,7 +28,8 @@ impl Books {
         let (lane, number, path) = process::add_lane()?;
         let most_spans = if std::env::var_os(SPANS_VARIABLE).is_some() { SPANS } else { 0 };
         let (spans, tasks) = (List::new(&path, number, most_spans), List::new(&path, number, usize::MAX));
-        Some(Self { lane, sites: Sites::new(&path, number), spans, tasks })
+        let grants = Grants::new(process::mailbox().map(|mailbox| &mailbox.clock));
+        Some(Self { lane, sites: Sites::new(&path, number), grants, spans, tasks })
     }
 }
 
@@ -40,6 +46,8 @@ pub struct Recorder {
     suspended: Vec<Key>,
     /// The regions that it leads, each with its start.
     regions: Vec<(Key, Moment)>,
+    /// Whether the outermost of those, or any inside it, has had several threads.
+    has_had_team: bool,
 }
 
 impl Recorder {
@@ -50,14 +58,30 @@ impl Recorder {
         clock.update(&mut books.lane.usage);
         books.lane.open = Span { key: Key::new(kind, 0, 0, 0), start: clock.last().time, end: 0 };
         let net_start = clock.last().net;
-        Self { books, clock, sampling, net_start, worked: 0, suspended: Vec::new(), regions: Vec::new() }
+        Self {
+            books,
+            clock,
+            sampling,
+            net_start,
+            worked: 0,
+            suspended: Vec::new(),
+            regions: Vec::new(),
+            has_had_team: false,
+        }
     }
 
     pub fn end(mut self) -> Books {
+        self.end_allowances();
         self.switch(Key::default(), 1);
         self.close_serial(0);
         self.clock.update(&mut self.books.lane.usage);
         self.books
+    }
+
+    /// Has the runtime report everything again, and books what it has counted.
+    #[inline]
+    pub fn end_allowances(&mut self) {
+        self.books.grants.settle(&mut self.books.sites);
     }
 
     /// The region that the thread is in.
@@ -135,6 +159,15 @@ impl Recorder {
         self.suspended.push(outer);
     }
 
+    /// An event that comes from inside an unreported task makes that an activity like any other.
+    #[inline]
+    pub fn notice_unreported_task(&mut self) {
+        let function = self.books.grants.allowances.running.take();
+        if function != 0 {
+            self.push_untimed(Key::new(Kind::Task, function | OUTLINED, self.region(), 0));
+        }
+    }
+
     /// Drops the current activity without counting it. Gives its key.
     #[inline]
     pub fn pop_untimed(&mut self) -> Key {
@@ -172,6 +205,7 @@ impl Recorder {
         *key = Key::new(Kind::Region, code, code, size.into());
         let region = Span { key: *key, start: start.time, end: 0 };
         *self.current() = Key::new(Kind::Work, code, code, 0);
+        self.has_had_team = size > 1 || self.has_had_team && self.regions.len() > 1;
         if self.regions.len() == 1 {
             self.books.lane.open_region = region;
             self.set_context(code);
@@ -179,11 +213,23 @@ impl Recorder {
         }
     }
 
-    pub fn join(&mut self) {
+    /// `offered` is the size that the team would have had without clauses.
+    pub fn join(&mut self, offered: u32) {
         self.pop();
         let Some((key, start)) = self.regions.pop() else { return };
         let end = self.clock.last();
-        self.books.sites.get(key).add(1, end.time - start.time, end.net - start.net);
+        let (site, net_nanos) = (self.books.sites.get(key), end.net - start.net);
+        let earlier_nanos = site.nanos;
+        site.add(1, end.time - start.time, net_nanos);
+        if self.regions.is_empty() && self.books.lane.open.key.kind() == Kind::Serial {
+            if !self.has_had_team && offered > 1 && net_nanos > WORTH_A_TEAM {
+                site.extra += net_nanos;
+                self.books.lane.offered_threads = self.books.lane.offered_threads.max(offered.into());
+            }
+            if let Some(Some(sampling)) = self.sampling.get() {
+                sampling.note_region_time(earlier_nanos, site.nanos);
+            }
+        }
         if self.regions.is_empty() {
             self.books.lane.open_region.start = 0;
             self.books.lane.serial.key.other = key.code;

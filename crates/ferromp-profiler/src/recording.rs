@@ -117,7 +117,8 @@ pub struct Site {
     /// The same time, without that in which the thread waited for a processor.
     pub net_nanos: u64,
     /// For a barrier, the net time of the work before it. For a held lock, how many of the holds were timed.
-    /// For a region's or task's own code, the time that it slept.
+    /// For a region's or task's own code, the time that it slept. For a region, the net time of its long runs in
+    /// which one thread did all, though more were on offer.
     pub extra: u64,
 }
 
@@ -217,6 +218,8 @@ pub struct Lane {
     pub span_count: u64,
     /// The serial time since the last region, which becomes a site when the next one is known.
     pub serial: Site,
+    /// The most threads that were on offer to a region which it ran alone.
+    pub offered_threads: u64,
     pub usage: Usage,
     pub timeline: Timeline,
 }

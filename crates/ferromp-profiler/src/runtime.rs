@@ -9,9 +9,11 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU32, Ordering::Relaxed};
 
-// Relaxed, all three: they are set before the first event.
+// Relaxed, all four: they are set before the first event.
 /// From a task's tool data to its function; 0 if there is no layout, as in a stripped Rust program.
 static TO_FUNCTION: AtomicIsize = AtomicIsize::new(0);
+/// The same, to its number of threads.
+static TO_THREADS: AtomicIsize = AtomicIsize::new(0);
 static CORES: AtomicU32 = AtomicU32::new(0);
 static IS_FERROMP: AtomicBool = AtomicBool::new(false);
 
@@ -55,6 +57,7 @@ pub fn find_layout(lookup: Lookup) {
     }
     let offset = |field: Field| layout.fields[field as usize].offset;
     TO_FUNCTION.store(offset(Field::TaskFunction) as isize - offset(Field::TaskToolData) as isize, Relaxed);
+    TO_THREADS.store(offset(Field::TaskThreads) as isize - offset(Field::TaskToolData) as isize, Relaxed);
     // SAFETY: that field of the root points to a static atomic of 32 bits.
     let cores = unsafe { &*((root + u64::from(offset(Field::RootProcessors))) as *const &AtomicU32) };
     CORES.store(cores.load(Relaxed), Relaxed);
@@ -75,6 +78,16 @@ pub unsafe fn directive(task: *const Data) -> Option<u64> {
     // SAFETY: both fields lie in the task's record, and the function does not change while the task lives.
     let function = if distance == 0 { 0 } else { unsafe { task.byte_offset(distance).cast::<u64>().read() } };
     (function != 0).then_some(function | OUTLINED)
+}
+
+/// What `omp_get_max_threads` gives in a task; 1 if that cannot be told.
+///
+/// # Safety
+/// `task` is the runtime's own pointer to the data of the calling thread's current task.
+pub unsafe fn max_threads(task: *const Data) -> u32 {
+    let distance = TO_THREADS.load(Relaxed);
+    // SAFETY: both fields lie in the task's record, and only this thread changes that one.
+    if distance == 0 { 1 } else { unsafe { task.byte_offset(distance).cast::<u16>().read() }.into() }
 }
 
 /// Whether a lock is taken just now, if that can be told.

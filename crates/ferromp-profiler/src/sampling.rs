@@ -2,6 +2,7 @@
 //!
 //! It counts the thread's CPU time, so it does not interrupt a system call that sleeps.
 
+use crate::discreet::discreetly;
 use crate::mailbox::{Leader, Mailbox, PERIOD, SERIAL, STACK_WORDS, State};
 use crate::recording::{now, read_clock};
 use crate::{process, signal};
@@ -11,6 +12,10 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const LONGEST_PAUSE: u64 = 10_000_000;
+/// While a region's time in all lies in this range of nanoseconds, it asks for a sample each time that doubles.
+const YOUNG_REGION: [u64; 2] = [1 << 17, 1 << 26];
+/// The most that such a sample stands for, so that the timer's samples outweigh it.
+const ASKED_NANOS: u64 = 1_000_000;
 
 /// The lowest address of this thread's stack, and the one past its highest.
 fn stack_bounds() -> [u64; 2] {
@@ -45,6 +50,7 @@ fn start_timer(kernel_id: c_int, slot: usize) -> Option<libc::timer_t> {
 /// The sampling of the thread that made it.
 pub struct Sampling {
     leader: &'static Leader,
+    slot: usize,
     timer: Option<libc::timer_t>,
     _stack: signal::Stack,
 }
@@ -62,7 +68,7 @@ impl Sampling {
         for (field, bound) in leader.stack.iter().zip(stack_bounds()) {
             field.store(bound, Relaxed);
         }
-        Some(Self { leader, timer: start_timer(kernel_id, slot), _stack: stack })
+        Some(Self { leader, slot, timer: start_timer(kernel_id, slot), _stack: stack })
     }
 
     #[inline]
@@ -73,6 +79,25 @@ impl Sampling {
     #[inline]
     pub fn set_single(&self, code: u64) {
         self.leader.single.store(code, Relaxed);
+    }
+
+    /// At the end of a region, with its time in all before and after this run. Python's samples are too rare to meet a
+    /// short region, so the region asks for a few.
+    #[inline]
+    pub fn note_region_time(&self, before: u64, after: u64) {
+        let doublings = |nanos: u64| nanos.clamp(YOUNG_REGION[0], YOUNG_REGION[1]).ilog2();
+        if before == 0 || doublings(before) != doublings(after) {
+            discreetly(|| self.ask_for_python_frames(after.min(ASKED_NANOS)));
+        }
+    }
+
+    #[cold]
+    fn ask_for_python_frames(&self, nanos: u64) {
+        let Some(mailbox) = process::mailbox().filter(|mailbox| mailbox.wants_pause.load(Relaxed) != 0) else { return };
+        if mailbox.change(State::Closed, State::Filling) || mailbox.change(State::Open, State::Filling) {
+            mailbox.length.store(0, Relaxed);
+            send(mailbox, self.slot, [0; 4], nanos);
+        }
     }
 }
 
@@ -123,7 +148,7 @@ fn copy_stack(from: u64, to: &[AtomicU64]) -> u64 {
 /// The calling thread is the leader in `slot`, and these are its registers.
 fn post(mailbox: &Mailbox, slot: usize, registers: [u64; 4]) {
     let Some(leader) = mailbox.leaders.get(slot) else { return };
-    let (cpu, context) = (read_clock(libc::CLOCK_THREAD_CPUTIME_ID), leader.context.load(Relaxed));
+    let cpu = read_clock(libc::CLOCK_THREAD_CPUTIME_ID);
     if !leader.is_wanted(slot) {
         return leader.sampled_at.store(cpu, Relaxed);
     }
@@ -134,14 +159,20 @@ fn post(mailbox: &Mailbox, slot: usize, registers: [u64; 4]) {
     // A coroutine's stack has no known end.
     let length = if (low..high).contains(&sp) { ((high - sp) as usize / 8).min(STACK_WORDS) } else { 0 };
     mailbox.length.store(copy_stack(sp, &mailbox.stack[..length]), Relaxed);
+    send(mailbox, slot, registers, cpu.saturating_sub(leader.sampled_at.swap(cpu, Relaxed)));
+}
+
+/// Fills in the rest of a mailbox that the leader in `slot` has claimed, and posts it.
+fn send(mailbox: &Mailbox, slot: usize, registers: [u64; 4], nanos: u64) {
+    let leader = &mailbox.leaders[slot];
     for (field, register) in mailbox.registers.iter().zip(registers) {
         field.store(register, Relaxed);
     }
     let posted_at = now();
     mailbox.leader.store(slot as u64, Relaxed);
-    mailbox.context.store(context, Relaxed);
+    mailbox.context.store(leader.context.load(Relaxed), Relaxed);
     mailbox.single.store(leader.single.load(Relaxed), Relaxed);
-    mailbox.nanos.store(cpu.saturating_sub(leader.sampled_at.swap(cpu, Relaxed)), Relaxed);
+    mailbox.nanos.store(nanos, Relaxed);
     mailbox.posted_at.store(posted_at, Relaxed);
     let wants_pause = mailbox.wants_pause.load(Relaxed) != 0;
     mailbox.set(State::Posted);

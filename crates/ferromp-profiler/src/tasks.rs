@@ -1,11 +1,12 @@
 //! Tasks: their time, and a log of the first ones, from which the command rebuilds their graph.
 //!
 //! Reading the clock costs more than a tiny task does. So after a run of very short stretches a thread only counts
-//! them, until the kernel's coarse clock ticks. All the time since then goes to what it was doing at the tick, which
-//! is right on average, and for any stretch longer than a tick.
+//! them, until the command's coarse clock ticks. All the time since then goes to what it was doing at the tick, which
+//! is right on average, and for any stretch longer than a tick. Meanwhile the runtime has an allowance, and
+//! itself counts the tasks that it runs at once.
 
-use crate::recorder::Recorder;
-use crate::recording::{Key, Step, TaskEvent, read_clock};
+use crate::recorder::{Books, Recorder};
+use crate::recording::{Key, Kind, Step, TaskEvent};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// In nanoseconds.
@@ -30,30 +31,32 @@ pub fn is_logging() -> bool {
 #[derive(Default)]
 pub struct Tasks {
     short_stretches: u32,
-    /// While stretches are only counted: the coarse time at which that began.
-    untimed_since: Option<u64>,
     /// Whether the thread has made a task since its last barrier. Only then is the next one part of a graph.
     has_made_tasks: bool,
 }
 
 impl Tasks {
     #[inline]
-    fn is_untimed(&self) -> bool {
-        self.untimed_since.is_some_and(|tick| tick == read_clock(libc::CLOCK_MONOTONIC_COARSE))
+    fn is_untimed(&self, recorder: &Recorder) -> bool {
+        self.short_stretches > LONG_RUN && !recorder.books.grants.allowances.has_ticked()
     }
 
     #[inline(never)]
     fn note_stretch(&mut self, recorder: &mut Recorder, nanos: u64, event: TaskEvent) {
-        let is_short = nanos < SHORT_STRETCH && recorder.books.spans.is_full() && !is_logging();
+        recorder.end_allowances();
+        let allowances = recorder.books.grants.allowances;
+        // Relaxed: the clock guards no data. Until it has started, nothing would end an untimed run.
+        allowances.tick.set(allowances.clock.load(Relaxed));
+        let may_count = allowances.tick.get() != 0 && recorder.books.spans.is_full() && !is_logging();
+        let is_short = nanos < SHORT_STRETCH && may_count;
         self.short_stretches = if is_short { self.short_stretches + 1 } else { 0 };
-        self.untimed_since = (self.short_stretches > LONG_RUN).then(|| read_clock(libc::CLOCK_MONOTONIC_COARSE));
         log(recorder, event);
     }
 
     /// Begins a task, or a wait for tasks.
     #[inline]
     pub fn push(&mut self, recorder: &mut Recorder, key: Key, step: Step, task: u64) {
-        if self.is_untimed() {
+        if self.is_untimed(recorder) {
             return recorder.push_untimed(key);
         }
         let nanos = recorder.push(key);
@@ -62,9 +65,13 @@ impl Tasks {
 
     #[inline]
     pub fn pop(&mut self, recorder: &mut Recorder, step: Step, detail: u32) {
-        if self.is_untimed() {
+        if self.is_untimed(recorder) {
             let key = recorder.pop_untimed();
-            recorder.books.sites.get(key).count += 1;
+            let Books { sites, grants, .. } = &mut recorder.books;
+            sites.get(key).count += 1;
+            if key.kind() == Kind::Task {
+                grants.allow_task(key, sites);
+            }
             return;
         }
         let nanos = recorder.pop();
@@ -80,6 +87,7 @@ impl Tasks {
     /// Just after the thread has entered a barrier.
     #[inline]
     pub fn barrier(&mut self, recorder: &mut Recorder) {
+        recorder.end_allowances();
         if std::mem::take(self).has_made_tasks {
             log(recorder, TaskEvent::new(Step::Barrier, 0, 0, 0));
         }

@@ -170,6 +170,44 @@ fn sleeping_in_a_region_is_not_called_work() {
 }
 
 #[test]
+fn work_in_master_is_a_serial_part() {
+    for compiler in ["gcc", "clang-22"] {
+        let (outcome, profile) = profile(&build(compiler, INNOCENT, &["-O2", "-g"]), "master");
+        let found = faults(&profile);
+        assert!(found.len() == 1 && found[0]["fault"] == "serial_part", "{}", outcome.stderr);
+        assert!(is_at(&found[0]["place"], "master"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_long_region_with_a_false_if_clause_is_a_serial_part() {
+    for compiler in ["gcc", "clang-22"] {
+        let binary = build(compiler, INNOCENT, &["-O2", "-g"]);
+        let (outcome, alone) = profile(&binary, "if_false");
+        let found = faults(&alone);
+        assert!(found.len() == 1 && found[0]["fault"] == "serial_part", "{}", outcome.stderr);
+        assert!(is_at(&found[0]["place"], "if_false"), "{}", outcome.stderr);
+
+        let short_or_nested = profile(&binary, "rightly_alone").0.stderr;
+        let by_choice = ferromp("profile").env("OMP_NUM_THREADS", "1").arg(&binary).arg("if_false").succeeds().stderr;
+        for report in [short_or_nested, by_choice] {
+            assert!(!report.contains("runs on one thread"), "{report}");
+        }
+    }
+}
+
+#[test]
+fn tiny_tasks_are_counted_exactly_and_a_long_one_among_them_keeps_its_time() {
+    for compiler in ["gcc", "clang-22"] {
+        let (outcome, profile) = profile(&build(compiler, INNOCENT, &["-O2", "-g"]), "tiny_tasks");
+        let task = |mark| rows(&profile["processes"][0]["tasks"]).find(|it| is_at(&it["place"], mark));
+        let [parent, child] = ["mostly_tiny", "child"].map(|mark| task(mark).expect(&outcome.stderr));
+        assert_eq!([&parent["count"], &child["count"]], [3_000_000, 3000], "{}", outcome.stderr);
+        assert!(parent["seconds"].as_f64() > Some(0.25), "{}", outcome.stderr);
+    }
+}
+
+#[test]
 fn after_exec_each_program_has_its_own_time() {
     let (outcome, profile) = profile(&innocent(), "exec");
     let regions: Vec<_> = rows(&profile["processes"]).map(|process| rows(&process["regions"]).count()).collect();
@@ -209,6 +247,8 @@ fn python_gets_its_own_lines_and_no_blame_for_imports() {
     for mark in ["first_call", "second_call"] {
         assert!(rows(&process["regions"][0]["callers"]).any(|it| is_at(&it["place"], mark)), "{report}");
     }
+    let short = rows(&process["regions"]).find(|region| region["count"] == 100).unwrap();
+    assert!(rows(&short["callers"]).any(|it| is_at(&it["place"], "short_call")), "{report}");
     assert!(
         rows(&process["activities"]).any(|it| it["kind"] == "importing") && !report.contains("Serial part"),
         "{report}"

@@ -1,5 +1,6 @@
 //! The entry points that a tool looks up.
 
+use crate::allowance;
 use crate::emit;
 use crate::unique_id::get_unique_id;
 use omp_sys::ompt::*;
@@ -107,6 +108,7 @@ pub(crate) unsafe extern "C" fn lookup<R: Runtime>(name: *const c_char) -> *cons
         b"ompt_get_num_devices" => get_num_devices::<R> as _,
         b"ompt_get_unique_id" => get_unique_id as _,
         b"ompt_finalize_tool" => finalize_tool::<R> as _,
+        name if name == allowance::ENTRY_POINT.to_bytes() => allowance::start_using as _,
         _ => ptr::null(),
     }
 }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod allowance;
 mod emit;
 mod inquiry;
 mod search;

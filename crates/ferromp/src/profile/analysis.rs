@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 
 /// The tool's cost, in readings of the clock: for an event that it times, one that it only counts, and a query of the
 /// scheduler.
-const COSTS: [f64; 3] = [2.0, 1.0, 200.0];
+const COSTS: [f64; 3] = [2.0, 0.5, 200.0];
+/// Threads that do less than this share of the work before a barrier have had none of their own.
+const NO_SHARE: f64 = 0.01;
 
 #[derive(Default)]
 struct LockSums {
@@ -24,6 +26,8 @@ struct WaitSums {
     row: Wait,
     /// Each lane's work before it.
     work: BTreeMap<usize, f64>,
+    /// Whether it is known to end a worksharing construct.
+    ends_construct: bool,
 }
 
 /// How long the lanes wait in all for the one that takes longest.
@@ -32,14 +36,20 @@ fn unevenness(times: &BTreeMap<usize, f64>) -> f64 {
 }
 
 impl WaitSums {
-    fn finish(self, threads: u64) -> Wait {
+    /// `leaders` are the lanes that have forked its region.
+    fn finish(self, threads: u64, leaders: &[usize]) -> Wait {
         let uneven = match self.row.kind {
             WaitKind::Single => self.work.values().sum::<f64>() * (threads as f64 - 1.0),
             // Different teams may have run it, and their threads do not wait for each other.
             _ if self.work.len() as u64 > threads => 0.0,
             _ => unevenness(&self.work),
         };
-        Wait { uneven_seconds: uneven.clamp(0.0, self.row.seconds), ..self.row }
+        // gcc makes no call for `master` or `masked`, so they are told by their effect.
+        let all: f64 = self.work.values().sum();
+        let others: f64 = self.work.iter().filter(|(lane, _)| !leaders.contains(lane)).map(|(_, time)| time).sum();
+        let is_for_first_thread =
+            self.row.kind == WaitKind::Barrier && !self.ends_construct && threads > 1 && others < NO_SHARE * all;
+        Wait { uneven_seconds: uneven.clamp(0.0, self.row.seconds), is_for_first_thread, ..self.row }
     }
 }
 
@@ -53,6 +63,8 @@ struct Sums {
     /// For each region, its threads' time and the part of that at barriers.
     thread_time: BTreeMap<Place, (f64, f64)>,
     work: BTreeMap<Place, f64>,
+    /// For each region, the lanes that have forked it.
+    leaders: BTreeMap<Place, Vec<usize>>,
     /// For each region, how long each lane slept in its code.
     sleep: BTreeMap<Place, BTreeMap<usize, f64>>,
 }
@@ -74,7 +86,9 @@ impl Sums {
         match kind {
             Kind::Idle | Kind::Work => (),
             Kind::Region => {
+                self.leaders.entry(place.clone()).or_default().push(lane);
                 let row = self.regions.entry(place.clone()).or_default();
+                row.alone_seconds += seconds(site.extra);
                 (row.place, row.in_library, row.threads) = (place, !run.is_users(code), row.threads.max(other));
                 (row.count, row.seconds) = (row.count + site.count, row.seconds + time);
             }
@@ -110,7 +124,9 @@ impl Sums {
     }
 
     fn add_wait(&mut self, place: Place, region: Place, kind: WaitKind, lane: usize, site: Site) {
-        let WaitSums { row, work } = self.waits.entry((place.clone(), region.clone(), kind)).or_default();
+        let WaitSums { row, work, ends_construct } =
+            self.waits.entry((place.clone(), region.clone(), kind)).or_default();
+        *ends_construct |= site.key.other != 0;
         (row.place, row.region, row.kind) = (place, region, kind);
         (row.count, row.seconds) = (row.count + site.count, row.seconds + seconds(site.nanos));
         *work.entry(lane).or_default() += seconds(site.extra);
@@ -192,11 +208,17 @@ pub fn summarize(run: &Run) -> Process {
     if let Some(first) = sums.serial.values_mut().find(|serial| serial.after.is_none()) {
         first.seconds += seconds(run.unobserved_nanos());
     }
+    let has_one_leader =
+        sites.iter().all(|(lane, site)| *lane == 0 || site.key.kind() != Kind::Region || site.extra == 0);
     for (place, region) in &mut sums.regions {
         let time = sums.thread_time.get(place).filter(|time| time.0 > 0.0);
         region.imbalance = time.map_or(0.0, |(all, at_barriers)| at_barriers / all);
         region.work_seconds = sums.work.get(place).copied().unwrap_or(0.0);
         region.uneven_sleep_seconds = sums.sleep.get(place).map_or(0.0, unevenness);
+        // A program with several threads of its own may well keep each one's regions to that thread.
+        let slept = sums.sleep.get(place).and_then(|lanes| lanes.get(&0)).unwrap_or(&0.0);
+        region.alone_seconds = if has_one_leader { (region.alone_seconds - slept).max(0.0) } else { 0.0 };
+        region.offered_threads = run.recording.lanes().next().map_or(0, |lane| lane.offered_threads);
     }
     let blamed = |LockSums { row, blame }| {
         let holder = blame.into_iter().max_by_key(|it| it.1).map_or_else(|| row.place.clone(), |it| it.0);
@@ -204,7 +226,8 @@ pub fn summarize(run: &Run) -> Process {
     };
     let waits = sums.waits.into_values().map(|wait| {
         let threads = sums.regions.get(&wait.row.region).map_or(1, |region| region.threads);
-        wait.finish(threads)
+        let leaders = sums.leaders.get(&wait.row.region).map_or(&[][..], Vec::as_slice);
+        wait.finish(threads, leaders)
     });
     let graphs = run.graphs.regions.iter().map(|(&region, summary)| task_graph(run, region, summary));
     let (header, elapsed) = (run.recording.header(), seconds(run.ended.saturating_sub(run.began).max(1)));

@@ -191,6 +191,11 @@ pub struct Region {
     /// The waiting that comes of some threads sleeping longer in its code than others.
     #[serde(default)]
     pub uneven_sleep_seconds: f64,
+    /// The first thread's computing in long runs that had no other thread, though `offered_threads` were on offer.
+    #[serde(default)]
+    pub alone_seconds: f64,
+    #[serde(default)]
+    pub offered_threads: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -230,7 +235,10 @@ pub struct Wait {
     /// The waiting that unequal work before it accounts for, even if each thread had a processor.
     #[serde(default)]
     pub uneven_seconds: f64,
-    /// For a `single`, the line of its body that took longest, by samples.
+    /// Whether the team's first thread did all the work before it, as in a `master` or `masked` construct.
+    #[serde(default)]
+    pub is_for_first_thread: bool,
+    /// For a `single` or the first thread's work, the line that took longest, by samples.
     #[serde(default)]
     pub longest_line: Option<Place>,
 }

@@ -110,6 +110,7 @@ fn watch(path: &Path, is_over: &AtomicBool) -> Option<Samples> {
             if !watcher.folder.exists() {
                 break;
             }
+            mailbox.clock.fetch_add(1, Relaxed);
             watcher.sample_sleepers(time - polled_at);
             (polled_at, polls_at) = (time, now() + rest_after(time).max(PERIOD));
         }
@@ -202,22 +203,25 @@ impl<'a> Watcher<'a> {
     fn take_posted(&mut self) -> u64 {
         let mailbox = self.mailbox;
         let python = mailbox.leaders.get(mailbox.leader.load(Relaxed) as usize).and_then(|it| self.python_frames(it));
+        // Once the mailbox is closed, a thread may fill it again.
+        let [context, single, nanos, posted_at, length] =
+            [&mailbox.context, &mailbox.single, &mailbox.nanos, &mailbox.posted_at, &mailbox.length]
+                .map(|field| field.load(Relaxed));
+        let [pc, sp, fp, lr] = mailbox.registers.each_ref().map(|register| register.load(Relaxed));
         let has_waited = mailbox.change(State::Posted, State::Closed);
-        mailbox.set(State::Closed);
+        mailbox.change(State::Left, State::Closed);
+        mailbox.wake();
         let mut opens_at = 0;
         if self.python.is_some() {
-            let posted_at = mailbox.posted_at.load(Relaxed);
             self.samples.paused_nanos += now().saturating_sub(posted_at).min(PERIOD);
             opens_at = now() + rest_after(posted_at);
         }
         if let Some(python) = python.filter(|_| has_waited) {
-            let [pc, sp, fp, lr] = mailbox.registers.each_ref().map(|register| register.load(Relaxed));
-            let words = mailbox.stack.get(..mailbox.length.load(Relaxed) as usize).unwrap_or_default();
+            // Only the timer writes a stack, and only to an open mailbox.
+            let words = mailbox.stack.get(..length as usize).unwrap_or_default();
             let read = |address: u64| Some(words.get(address.checked_sub(sp)? as usize / 8)?.load(Relaxed));
-            let native = self.unwind(Registers { pc, sp, fp, lr }, read);
-            let (context, single) = (mailbox.context.load(Relaxed), mailbox.single.load(Relaxed));
-            let stack = Stack { context, single, is_blocked: false, native, python };
-            self.add(stack, mailbox.nanos.load(Relaxed));
+            let native = if pc == 0 { Vec::new() } else { self.unwind(Registers { pc, sp, fp, lr }, read) };
+            self.add(Stack { context, single, is_blocked: false, native, python }, nanos);
         }
         opens_at
     }

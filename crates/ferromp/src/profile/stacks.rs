@@ -2,7 +2,7 @@
 //!
 //! The time of each region, and of the serial code after it, is measured exactly. Samples only share it out.
 
-use super::model::{Activity, ActivityKind, Call, Caller, Process, WaitKind, longest_first, seconds};
+use super::model::{Activity, ActivityKind, Call, Caller, Process, Region, WaitKind, longest_first, seconds};
 use super::run::Run;
 use super::sampler::{Stack, is_python};
 use crate::symbols::{self, Owner, Place};
@@ -37,8 +37,8 @@ struct Sums<'a> {
     known_frames: HashMap<u64, Vec<symbols::Frame>>,
     callers: BTreeMap<Place, BTreeMap<(Place, bool), f64>>,
     activities: BTreeMap<(ActivityKind, Place, Option<String>, Option<Place>), f64>,
-    /// The time of each line of each `single`.
-    singles: BTreeMap<Place, BTreeMap<Place, u64>>,
+    /// The time of each line of each `single`, and the first thread's in each line of each region.
+    lines: BTreeMap<Place, BTreeMap<Place, u64>>,
     calls: Vec<Call>,
     call_indices: HashMap<(Option<usize>, Place), usize>,
 }
@@ -129,11 +129,12 @@ impl Sums<'_> {
         self.add_calls(&frames, seconds, 0.0);
     }
 
-    fn add_single(&mut self, stack: &Stack, nanos: u64) {
-        let single = self.run.place(stack.single);
-        let is_body = |place: &Place| place.line.is_some() && place.function == single.function;
+    /// Books a sample to its line in the body of the construct at `code`.
+    fn add_line(&mut self, code: u64, stack: &Stack, nanos: u64) {
+        let construct = self.run.place(code);
+        let is_body = |place: &Place| place.line.is_some() && place.function == construct.function;
         if let Some(line) = self.native_frames(stack).into_iter().map(|frame| frame.place).find(is_body) {
-            *self.singles.entry(single).or_default().entry(line).or_default() += nanos;
+            *self.lines.entry(construct).or_default().entry(line).or_default() += nanos;
         }
     }
 
@@ -180,20 +181,32 @@ pub fn describe(run: &Run, sites: &[(usize, Site)], process: &mut Process) {
     for (stack, nanos) in of_leaders() {
         *sampled.entry(stack.context).or_default() += nanos;
     }
-    let (known_frames, callers, activities, singles, calls, call_indices) = Default::default();
-    let mut sums = Sums { run, known_frames, callers, activities, singles, calls, call_indices };
+    let (known_frames, callers, activities, lines, calls, call_indices) = Default::default();
+    let mut sums = Sums { run, known_frames, callers, activities, lines, calls, call_indices };
     for (stack, &nanos) in of_leaders() {
         let share = nanos as f64 / sampled[&stack.context].max(1) as f64;
         let time = share * seconds(measured.get(&stack.context).copied().unwrap_or(0));
         if stack.context & SERIAL == 0 { sums.add_parallel(stack, time) } else { sums.add_serial(stack, time) }
     }
     sums.add_start();
-    for (stack, &nanos) in run.samples.stacks.iter().filter(|(stack, _)| stack.single != 0) {
-        sums.add_single(stack, nanos);
+    for (stack, &nanos) in &run.samples.stacks {
+        if stack.single != 0 {
+            sums.add_line(stack.single, stack, nanos);
+        } else if stack.context & SERIAL == 0 {
+            sums.add_line(stack.context, stack, nanos);
+        }
     }
 
     for wait in &mut process.waits {
-        let lines = sums.singles.get(&wait.place).filter(|_| wait.kind == WaitKind::Single);
+        // A region's samples show the lines before one barrier only if those are most of its time.
+        let is_most_of = |region: &Region| {
+            region.place == wait.region && wait.seconds > 0.5 * region.seconds * (region.threads as f64 - 1.0)
+        };
+        let lines = if wait.kind == WaitKind::Single {
+            sums.lines.get(&wait.place)
+        } else {
+            sums.lines.get(&wait.region).filter(|_| wait.is_for_first_thread && process.regions.iter().any(is_most_of))
+        };
         wait.longest_line = lines.and_then(|lines| lines.iter().max_by_key(|line| line.1)).map(|line| line.0.clone());
     }
     for region in &mut process.regions {

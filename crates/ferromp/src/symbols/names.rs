@@ -7,6 +7,8 @@ const LONGEST: usize = 100;
 pub fn short(symbol: &str) -> String {
     let name = rust(symbol).map(|name| short_rust(&name)).unwrap_or_else(|| {
         let symbol = &symbol[..symbol.len() - copy_suffix(symbol).len()];
+        // glibc's name for a function that it calls itself.
+        let symbol = symbol.strip_prefix("__GI_").unwrap_or(symbol);
         let name =
             addr2line::demangle(symbol, addr2line::gimli::DW_LANG_C_plus_plus).filter(|_| symbol.starts_with("_Z"));
         // Debug information may have the name of a template's instance as it is written.
@@ -171,6 +173,8 @@ mod tests {
     fn symbols_of_each_language_become_short() {
         for (symbol, expected) in [
             ("f", "f"),
+            ("__GI___libc_read", "__libc_read"),
+            ("__GI_epoll_wait", "epoll_wait"),
             ("solve._omp_fn.3", "solve"),
             ("main.omp_outlined_debug__", "main"),
             (".omp_task_entry.", ".omp_task_entry."),

@@ -13,6 +13,7 @@ pub use mutexes::*;
 pub use site::{CallSite, Wait};
 
 use crossbeam_utils::CachePadded;
+use ompt::allowance::{self, Allowances};
 use ompt::{Callback, Data, Frame, FrameFlags};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
@@ -64,6 +65,8 @@ bitflags::bitflags! {
         const UNTHROTTLED = 2;
         /// Something has been cancelled, so from now on each task is checked before it runs.
         const CANCELLED = 4;
+        /// The tool gives allowances, and no debugger wants its breakpoints passed.
+        const ALLOWANCES = 8;
     }
 }
 
@@ -95,6 +98,16 @@ pub fn is_queueing_steered() -> bool {
     modes().intersects(Modes::OBSERVED | Modes::UNTHROTTLED)
 }
 
+/// What the tool lets this thread leave unreported, unless anything else has a say in how tasks run.
+#[inline(always)]
+pub fn allowances(actor: &impl Actor) -> Option<&'static Allowances> {
+    if modes().bits() != (Modes::OBSERVED | Modes::ALLOWANCES).bits() {
+        return None;
+    }
+    // SAFETY: that mode is set only if allowances are in use, and an actor is the calling thread.
+    unsafe { EMIT.allowances(actor.implicit_task_data()) }
+}
+
 #[inline]
 pub fn wants_chunks() -> bool {
     is_observed() && EMIT.wanted(Callback::Dispatch)
@@ -110,6 +123,7 @@ pub fn update_modes() {
     let (settings, mut modes) = (crate::config::get(), Modes::empty());
     HAS_TOOL.store(ompt::is_active(), Relaxed);
     modes.set(Modes::OBSERVED, ompt::is_active() || settings.debug);
+    modes.set(Modes::ALLOWANCES, ompt::is_active() && allowance::is_in_use() && !settings.debug);
     modes.set(Modes::UNTHROTTLED, settings.queues_all_tasks);
     MODES.update(Relaxed, Relaxed, |old| old & Modes::CANCELLED.bits() | modes.bits());
 }

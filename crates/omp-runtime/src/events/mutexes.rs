@@ -1,15 +1,42 @@
 //! The events of locks, critical sections and ordered regions. A mutex is named by its address.
 
-use super::{Actor, CallSite, EMIT, Wait, enter_frame};
+use super::{Actor, CallSite, EMIT, Wait, allowances, enter_frame};
 use ompt::{Endpoint, MutexKind};
 
 /// The number of the runtime's one kind of lock, among those that a tool can list.
 const LOCK_IMPLEMENTATION: u32 = 1;
 
-/// Reports an attempt on a mutex, and its success.
+/// Counts an attempt on a lock that looks free, if the tool allows that in place of its events.
+#[inline(always)]
+pub fn count_free_lock(actor: &impl Actor, id: usize, kind: MutexKind, site: CallSite) -> bool {
+    allowances(actor).is_some_and(|it| EMIT.count_free_lock(it, kind, id as u64, site.return_address as u64))
+}
+
+/// False while the tool lets releases go unreported.
+#[inline(always)]
+pub fn wants_releases(actor: &impl Actor) -> bool {
+    allowances(actor).is_none_or(|it| it.wants_releases.get())
+}
+
+/// Reports an attempt on a mutex, and its success, unless the tool only wants them counted.
 #[cold]
 #[inline(never)]
 pub fn acquire(
+    actor: &impl Actor,
+    id: usize,
+    kind: MutexKind,
+    hint: u32,
+    site: CallSite,
+    attempt: impl FnOnce() -> bool,
+) -> bool {
+    if count_free_lock(actor, id, kind, site) {
+        return attempt();
+    }
+    report_attempt(actor, id, kind, hint, site, attempt)
+}
+
+#[inline(never)]
+fn report_attempt(
     actor: &impl Actor,
     id: usize,
     kind: MutexKind,
@@ -31,7 +58,9 @@ pub fn acquire(
 #[cold]
 #[inline(never)]
 pub fn released(actor: &impl Actor, id: usize, kind: MutexKind, site: CallSite) {
-    EMIT.mutex_released(kind, id as u64, site.code(actor));
+    if wants_releases(actor) {
+        EMIT.mutex_released(kind, id as u64, site.code(actor));
+    }
 }
 
 #[cold]

@@ -115,7 +115,7 @@ impl Scheduler {
         // A cancellation matters only when the task is about to run.
         let is_special = || events::is_queueing_steered() || self.runs_at_once(task.flags.get());
         if !events::are_tasks_plain() && is_special() || task.has(Flags::DETACHED | Flags::HAS_PRIORITY) {
-            self.start_after(new, &[], site);
+            self.start_specially(new, site);
         } else if self.runs_at_once(task.flags.get()) {
             self.begin(task);
             self.run_code(task);
@@ -124,6 +124,26 @@ impl Scheduler {
             self.make_pending(task);
             self.member().offer(task, self.task());
             self.drain_if_alone();
+        }
+    }
+
+    /// Runs the task without events if the tool allows that, and else starts it in full.
+    #[inline(never)]
+    fn start_specially(&'static self, new: NewTask, site: CallSite) {
+        let task = new.0;
+        let is_simple = || !task.has(Flags::DETACHED | Flags::HAS_PRIORITY) && self.runs_at_once(task.flags.get());
+        let Some(allowances) =
+            events::allowances(self).filter(|it| is_simple() && it.begin_task(task.function.get() as u64))
+        else {
+            return self.start_after(new, &[], site);
+        };
+        self.begin(task);
+        self.run_code(task);
+        if !task.near.was_used() && allowances.end_task() {
+            self.end_uncounted(task);
+        } else {
+            // That reports its end.
+            self.count_in_and_end(task);
         }
     }
 

@@ -13,6 +13,22 @@ __attribute__((noinline)) static void shared(int microseconds) {
   work(microseconds);
 }
 
+/* Tiny tasks that the runtime counts by itself, some with a child, and among them a long one from the same line. */
+static void mostly_tiny_tasks(void) {
+  static volatile int sink;
+#pragma omp parallel num_threads(1)
+  for (int i = 0; i < 3000000; i++) {
+#pragma omp task /* mostly_tiny */
+    {
+      if (i == 2900000) work(300000);
+      if (i % 1000 == 0) {
+#pragma omp task /* child */
+        (void)sink;
+      }
+    }
+  }
+}
+
 int main(int argc, char **argv) {
   omp_lock_t lock;
   omp_init_lock(&lock);
@@ -43,6 +59,28 @@ int main(int argc, char **argv) {
 #pragma omp single
     usleep(300000);
   }
+  if (!strcmp(argv[1], "master")) {
+#pragma omp parallel num_threads(2)
+    {
+#pragma omp master
+      work(300000); /* master */
+#pragma omp barrier
+      work(1000);
+    }
+  }
+  if (!strcmp(argv[1], "if_false")) {
+#pragma omp parallel for if (argc > 2) /* if_false */
+    for (int i = 0; i < 100; i++) work(2000);
+  }
+  if (!strcmp(argv[1], "rightly_alone")) {
+    for (int i = 0; i < 10000; i++) {
+#pragma omp parallel if (argc > 2)
+      work(10);
+    }
+#pragma omp parallel if (argc > 2)
+    shared(100000);
+  }
+  if (!strcmp(argv[1], "tiny_tasks")) mostly_tiny_tasks();
   if (!strcmp(argv[1], "exec")) {
     shared(200000);
     execl(argv[0], argv[0], "nothing", NULL);

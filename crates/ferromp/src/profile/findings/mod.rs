@@ -28,10 +28,15 @@ pub fn weigh(finding: Finding, process: &Process) -> Option<Finding> {
     Some(Finding { cost: (saving / process.seconds).min(1.0), ..finding })
 }
 
-/// How many threads can run at once, by the mask and the quota.
+/// How many threads of the largest team can run at once.
 fn usable_cores(process: &Process) -> u64 {
+    allowed_cores(process).min(process.threads)
+}
+
+/// By the mask and the quota.
+fn allowed_cores(process: &Process) -> u64 {
     let known = process.cores.as_ref().filter(|cores| !cores.allowed.is_empty());
-    known.map_or(u64::MAX, |cores| cores.quota.map_or(cores.allowed.len() as u64, u64::from)).min(process.threads)
+    known.map_or(u64::MAX, |cores| cores.quota.map_or(cores.allowed.len() as u64, u64::from))
 }
 
 fn too_few_cores(process: &Process) -> Option<Finding> {
@@ -108,6 +113,7 @@ pub fn find(process: &Process) -> Vec<Finding> {
     for region in process.regions.iter().filter(|region| (2..=largest_team).contains(&region.threads)) {
         findings.extend(regions::find(process, region, excused));
     }
+    findings.extend(process.regions.iter().filter_map(|region| regions::run_alone(region, allowed_cores(process))));
     let findings = findings.into_iter().filter_map(|finding| weigh(finding, process)).chain(crowding);
     let mut findings = longest_first(findings, |finding| finding.cost);
     findings.truncate(MOST_FINDINGS);

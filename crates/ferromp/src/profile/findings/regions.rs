@@ -58,6 +58,21 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
     inquiry.findings
 }
 
+/// A region that a clause keeps to one thread.
+pub fn run_alone(region: &Region, cores: u64) -> Option<Finding> {
+    let threads = region.offered_threads.min(cores);
+    if threads < 2 || region.alone_seconds == 0.0 {
+        return None;
+    }
+    let (place, time) = (&region.place, duration(region.alone_seconds));
+    let what =
+        format!("Serial part: the region at {} runs on one thread for {time}, and could have {threads}.", name(place));
+    let mut inquiry = Inquiry { region, threads: threads as f64, excused: 0.0, idle: 0.0, findings: Vec::new() };
+    let advice = "Its if clause is false, or its num_threads is 1. Let runs of this size have a team.";
+    inquiry.add(Fault::SerialPart, place, region.alone_seconds * (threads - 1) as f64, what, advice);
+    inquiry.findings.pop()
+}
+
 impl Inquiry<'_> {
     /// `lost` is summed over the threads. A fault in a library is shown at the user's call.
     fn add(&mut self, fault: Fault, place: &Place, lost: f64, what: String, advice: &str) {
@@ -178,6 +193,10 @@ impl Inquiry<'_> {
             let what =
                 format!("Serial part: threads wait {waited} while one runs a single construct, at {}.", name(line));
             let advice = "Share that work out, or add nowait if the others do not need its result.";
+            self.add(Fault::SerialPart, line, lost, what, advice);
+        } else if wait.is_for_first_thread {
+            let what = format!("Serial part: threads wait {waited} while the first works alone, at {}.", name(line));
+            let advice = "Share out the work of that master, masked or other code that only one thread runs.";
             self.add(Fault::SerialPart, line, lost, what, advice);
         } else if wait.kind == WaitKind::Barrier {
             let what = format!("Load imbalance: threads wait {waited} for the slowest at the end of {place}.");
