@@ -222,12 +222,14 @@ fn the_frame_that_starts_a_region_has_its_line() {
 }
 
 #[test]
-fn a_long_write_is_not_cut_short() {
-    let mut program = Started::new(&hangs("gcc"), "long_writes");
-    for _ in 0..10 {
-        assert_eq!(inspect(program.pid())["deadlocks"], json!([]));
+fn a_long_write_or_read_is_not_cut_short() {
+    for (way, times) in [("long_writes", 10), ("long_reads", 3)] {
+        let mut program = Started::new(&hangs("gcc"), way);
+        for _ in 0..times {
+            assert_eq!(inspect(program.pid())["deadlocks"], json!([]));
+        }
+        assert!(program.0.try_wait().unwrap().is_none(), "{way}");
     }
-    assert!(program.0.try_wait().unwrap().is_none());
 }
 
 #[test]

@@ -91,10 +91,18 @@ fn blocked_in(folder: &Path) -> Option<(SystemCall, Registers)> {
     Some((SystemCall { number: number.parse().ok()?, arguments }, Registers { pc, sp, fp: 0, lr: 0 }))
 }
 
-/// The clock ticks that a thread has spent outside the kernel.
-fn user_time(folder: &Path) -> Option<u64> {
+/// The clock ticks that a thread has spent outside the kernel, and inside it.
+#[derive(Clone, Copy, Default)]
+struct Ticks {
+    user: u64,
+    system: u64,
+}
+
+fn ticks(folder: &Path) -> Option<Ticks> {
     let bytes = fs::read(folder.join("stat")).ok()?;
-    String::from_utf8_lossy(&bytes).rsplit_once(") ")?.1.split(' ').nth(11)?.parse().ok()
+    let text = String::from_utf8_lossy(&bytes);
+    let mut numbers = text.rsplit_once(") ")?.1.split(' ').skip(11).map(|number| number.parse().ok());
+    Some(Ticks { user: numbers.next()??, system: numbers.next()?? })
 }
 
 /// One look at a thread, which does not disturb it.
@@ -103,15 +111,17 @@ struct Look {
     folder: PathBuf,
     status: Status,
     blocked: Option<(SystemCall, Registers)>,
-    user_time: Option<u64>,
+    ticks: Ticks,
+    /// It has run since this look, and all but a tick of that in the kernel.
+    stays_in_kernel: bool,
     may_hold: bool,
 }
 
 impl Look {
     fn at(id: i32, folder: PathBuf) -> Option<Self> {
-        let (status, blocked, user_time) = (status(&folder)?, blocked_in(&folder), user_time(&folder));
+        let (status, blocked, ticks) = (status(&folder)?, blocked_in(&folder), ticks(&folder).unwrap_or_default());
         let may_hold = status.state == 'T' || blocked.is_some_and(|(call, _)| RESUMED_CALLS.contains(&call.name()));
-        Some(Self { id, folder, status, blocked, user_time, may_hold })
+        Some(Self { id, folder, status, blocked, ticks, stays_in_kernel: false, may_hold })
     }
 
     fn is_undecided(&self) -> bool {
@@ -132,12 +142,13 @@ fn watch(looks: &mut [Look]) {
                 *look = now;
             } else {
                 // The first tick may have been all but complete.
-                look.may_hold = now.user_time > look.user_time.map(|ticks| ticks + 1);
+                look.may_hold = now.ticks.user > look.ticks.user + 1;
+                look.stays_in_kernel = !look.may_hold && now.ticks.system > look.ticks.system + 1;
             }
         }
     }
     for (look, sleeps) in looks.iter_mut().zip(first_sleeps) {
-        look.may_hold |= look.is_undecided() && look.status.sleeps == sleeps;
+        look.may_hold |= look.is_undecided() && look.status.sleeps == sleeps && !look.stays_in_kernel;
     }
 }
 

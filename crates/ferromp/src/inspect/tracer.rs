@@ -52,8 +52,9 @@ fn copy_and_release(id: i32, status: i32, memory: &File) -> Option<Held> {
     stack.truncate(length);
     // A signal of the program's own may have stopped the thread before our request did. It must still arrive.
     let signal = if status >> 16 == libc::PTRACE_EVENT_STOP { 0 } else { libc::WSTOPSIG(status) };
+    // While a thread is traced, even a signal that it ignores ends its call. Only a stop like Ctrl-Z's is not our doing.
     #[cfg(target_arch = "x86_64")]
-    if status >> 16 == libc::PTRACE_EVENT_STOP && libc::WSTOPSIG(status) == libc::SIGTRAP {
+    if signal != 0 || libc::WSTOPSIG(status) == libc::SIGTRAP {
         restart_failed_call(id, registers);
     }
     request(libc::PTRACE_DETACH, id, signal as usize);
@@ -61,7 +62,8 @@ fn copy_and_release(id: i32, status: i32, memory: &File) -> Option<Held> {
 }
 
 /// A few calls fail with `EINTR` after a stop, though no handler ran; signal(7) lists them. A thread that is blocked in
-/// one is not held, but a running thread may just have entered one. Its call then starts again.
+/// one is not held, but a running thread may just have entered one. Its call then starts again, unless a
+/// handler runs.
 #[cfg(target_arch = "x86_64")]
 fn restart_failed_call(id: i32, mut registers: user_regs_struct) {
     let (number, result) = (registers.orig_rax as i64, registers.rax as i64);
@@ -81,4 +83,42 @@ fn transfer(request: c_uint, id: i32, registers: &mut user_regs_struct) -> bool 
     let mut buffer = libc::iovec { iov_len: size_of_val(registers), iov_base: std::ptr::from_mut(registers).cast() };
     // SAFETY: the kernel keeps within the buffer, which is `registers`.
     unsafe { libc::ptrace(request, id, libc::NT_PRSTATUS as usize, &raw mut buffer) == 0 }
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    #[test]
+    fn a_call_that_a_stop_would_fail_goes_on_even_among_ignored_signals() {
+        // SAFETY: the child makes only system calls. It ends if its wait does.
+        let child = unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::epoll_wait(libc::epoll_create1(0), &mut std::mem::zeroed(), 1, 60_000);
+                libc::_exit(0);
+            }
+            child
+        };
+        assert!(child > 0);
+        // SAFETY: the child is ours, and is not yet reaped while it can be held.
+        let send = |signal| unsafe { libc::kill(child, signal) };
+        let (memory, is_over) = (File::open(format!("/proc/{child}/mem")).unwrap(), AtomicBool::new(false));
+        let is_held = thread::scope(|scope| {
+            scope.spawn(|| {
+                // Relaxed: guards no data.
+                while !is_over.load(Relaxed) {
+                    send(libc::SIGWINCH);
+                }
+            });
+            let is_held = (0..200).all(|_| hold(&[child], &memory).contains_key(&child));
+            is_over.store(true, Relaxed);
+            is_held
+        });
+        assert!(is_held, "the child's wait has ended");
+        send(libc::SIGKILL);
+        // SAFETY: it asks for no status.
+        unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
+    }
 }

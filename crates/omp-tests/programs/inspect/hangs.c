@@ -1,5 +1,6 @@
 /* One way to hang, or to be slow and sound, for each argument. */
 #include "../check.h"
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -224,6 +225,14 @@ static void long_writes(void) {
   }
 }
 
+/* Sound, and always inside a `read` that never sleeps and that a stop would cut short. */
+static void long_reads(void) {
+  static char bytes[64 << 20];
+  int zeros = open("/dev/zero", O_RDONLY);
+  CHECK(zeros >= 0);
+  for (;;) CHECK(read(zeros, bytes, sizeof bytes) == sizeof bytes);
+}
+
 /* Sound: a lock is held across a barrier. Whichever thread is stopped first, the other soon waits for it. */
 static void handover(void) {
 #pragma omp parallel num_threads(2)
@@ -259,6 +268,7 @@ int main(int argc, char **argv) {
   if (!strcmp(way, "taskgroup_cycle")) task_cycle(1);
   if (!strcmp(way, "busy")) busy();
   if (!strcmp(way, "long_writes")) long_writes();
+  if (!strcmp(way, "long_reads")) long_reads();
   if (!strcmp(way, "handover")) handover();
   pause(); /* pause */
   return 0;
