@@ -91,7 +91,10 @@ impl Inquiry<'_> {
                 "It is a library's. Give it more work at a time, in pieces of equal cost, or see what options it has.";
             finding(fault, &first.place, saving, what, advice)
         } else {
-            finding(fault, place, saving, what, advice)
+            // It may be the user's own code without lines, or an installed program.
+            let advice =
+                format!("{advice} If that code is not yours, give it more work at a time, or see its options.");
+            finding(fault, place, saving, what, &advice)
         });
     }
 
