@@ -4,7 +4,7 @@
 //! [`ENTRY_POINT`] keeps [`Allowances`] for each thread, and the runtime draws on them.
 
 use crate::Emitter;
-use omp_sys::ompt::{Data, MutexKind};
+use omp_sys::ompt::Data;
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -77,7 +77,7 @@ impl Holders {
 
 #[repr(C)]
 pub struct Allowances {
-    /// For taking a lock that looks free, by the return address.
+    /// For taking a free lock, by the return address.
     pub locks: [Allowance; SLOTS],
     /// For a task that runs at once and makes no other, by its function.
     pub tasks: [Allowance; SLOTS],
@@ -101,6 +101,18 @@ impl Allowances {
     #[inline(always)]
     pub fn has_ticked(&self) -> bool {
         self.clock.load(Relaxed) != self.tick.get()
+    }
+
+    /// Calls `try_take` if a lock may be taken unreported at `code`. Gives whether it is now taken, and so counted.
+    #[inline(always)]
+    pub fn take_lock(&self, wait_id: u64, code: u64, try_take: impl FnOnce() -> bool) -> bool {
+        let allowance = &self.locks[slot_of(code)];
+        let is_taken = allowance.covers(code) && try_take();
+        if is_taken {
+            allowance.left.update(|left| left - 1);
+            self.holders.replace(wait_id, code);
+        }
+        is_taken
     }
 
     /// Whether a task with this function may begin unreported. If so, it is now `running`.
@@ -137,22 +149,5 @@ impl Emitter {
     pub unsafe fn allowances(self, implicit_task: &Data) -> Option<&'static Allowances> {
         // SAFETY: the tool's promise.
         unsafe { (implicit_task.get() as *const Allowances).as_ref() }
-    }
-
-    /// Stands for `mutex_acquire`: it gives true if the attempt is counted, and neither it nor its success is to be
-    /// reported. The wait id of a lock must be the address of 32 bits that are 0 while it is free.
-    #[inline(always)]
-    pub fn count_free_lock(self, allowances: &Allowances, kind: MutexKind, wait_id: u64, code: u64) -> bool {
-        let allowance = &allowances.locks[slot_of(code)];
-        let is_sure_to_succeed =
-            matches!(kind, MutexKind::Lock | MutexKind::NestLock | MutexKind::Critical | MutexKind::Atomic);
-        // SAFETY: by the contract of `new`, the addresses in an event may be followed. Relaxed: only a hint.
-        let is_free = || unsafe { &*(wait_id as *const AtomicU32) }.load(Relaxed) == 0;
-        let is_allowed = is_sure_to_succeed && allowance.covers(code) && is_free();
-        if is_allowed {
-            allowance.left.update(|left| left - 1);
-            allowances.holders.replace(wait_id, code);
-        }
-        is_allowed
     }
 }

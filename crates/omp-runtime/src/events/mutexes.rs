@@ -6,10 +6,10 @@ use ompt::{Endpoint, MutexKind};
 /// The number of the runtime's one kind of lock, among those that a tool can list.
 const LOCK_IMPLEMENTATION: u32 = 1;
 
-/// Counts an attempt on a lock that looks free, if the tool allows that in place of its events.
+/// Takes a free lock with `try_take` and counts that, if the tool allows it in place of the events.
 #[inline(always)]
-pub fn count_free_lock(actor: &impl Actor, id: usize, kind: MutexKind, site: CallSite) -> bool {
-    allowances(actor).is_some_and(|it| EMIT.count_free_lock(it, kind, id as u64, site.return_address as u64))
+pub fn count_free_lock(actor: &impl Actor, id: usize, site: CallSite, try_take: impl FnOnce() -> bool) -> bool {
+    allowances(actor).is_some_and(|it| it.take_lock(id as u64, site.return_address as u64, try_take))
 }
 
 /// False while the tool lets releases go unreported.
@@ -18,25 +18,10 @@ pub fn wants_releases(actor: &impl Actor) -> bool {
     allowances(actor).is_none_or(|it| it.wants_releases.get())
 }
 
-/// Reports an attempt on a mutex, and its success, unless the tool only wants them counted.
+/// Reports an attempt on a mutex, and its success.
 #[cold]
 #[inline(never)]
 pub fn acquire(
-    actor: &impl Actor,
-    id: usize,
-    kind: MutexKind,
-    hint: u32,
-    site: CallSite,
-    attempt: impl FnOnce() -> bool,
-) -> bool {
-    if count_free_lock(actor, id, kind, site) {
-        return attempt();
-    }
-    report_attempt(actor, id, kind, hint, site, attempt)
-}
-
-#[inline(never)]
-fn report_attempt(
     actor: &impl Actor,
     id: usize,
     kind: MutexKind,

@@ -127,13 +127,29 @@ impl Thread {
             // SAFETY: the contract of `acquire`.
             unsafe { Thread::current() }.locks().acquire(lock, kind, hint, site);
         }
+        /// A profiler may want a free lock only counted.
+        #[inline(never)]
+        unsafe fn counted(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+            let id = std::ptr::from_ref(lock) as usize;
+            // SAFETY: the contract of `acquire`.
+            unsafe {
+                match Thread::peek() {
+                    Some(thread)
+                        if events::count_free_lock(&thread.tasks, id, site, || lock.try_acquire(thread.tasks.id)) =>
+                    {
+                        thread.locks().count(kind, 1)
+                    }
+                    _ => in_full(lock, kind, hint, site),
+                }
+            }
+        }
         // SAFETY: the caller's contract.
         unsafe {
             match Self::peek() {
                 Some(thread) if !events::is_observed() && lock.try_acquire(thread.tasks.id) => {
                     thread.locks().count(kind, 1)
                 }
-                _ => in_full(lock, kind, hint, site),
+                _ => counted(lock, kind, hint, site),
             }
         }
     }
@@ -142,11 +158,24 @@ impl Thread {
     /// As for `current`.
     #[inline(always)]
     pub unsafe fn release(lock: &LockWord, kind: MutexKind, site: CallSite) {
-        #[cold]
         #[inline(never)]
         unsafe fn in_full(lock: &LockWord, kind: MutexKind, site: CallSite) {
             // SAFETY: the contract of `release`.
             unsafe { Thread::current() }.locks().release(lock, kind, site);
+        }
+        #[cold]
+        #[inline(never)]
+        unsafe fn counted(lock: &LockWord, kind: MutexKind, site: CallSite) {
+            // SAFETY: the contract of `release`.
+            unsafe {
+                match Thread::peek() {
+                    Some(thread) if !events::wants_releases(&thread.tasks) => {
+                        thread.locks().count(kind, -1);
+                        lock::release_silently(lock);
+                    }
+                    _ => in_full(lock, kind, site),
+                }
+            }
         }
         // SAFETY: the caller's contract.
         unsafe {
@@ -155,7 +184,7 @@ impl Thread {
                     lock::release_silently(lock);
                     thread.locks().count(kind, -1);
                 }
-                _ => in_full(lock, kind, site),
+                _ => counted(lock, kind, site),
             }
         }
     }
