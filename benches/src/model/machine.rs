@@ -153,6 +153,19 @@ pub fn spin_until(mut is_done: impl FnMut() -> bool) {
     }
 }
 
+/// Spins for at most `nanos`, and says whether `is_over` ended that.
+pub fn linger(nanos: u64, is_over: impl Fn() -> bool) -> bool {
+    const POLL_NANOS: u64 = 20;
+    let start = now();
+    while !is_over() {
+        if now() - start >= nanos {
+            return false;
+        }
+        spend(POLL_NANOS);
+    }
+    true
+}
+
 /// Puts the running core to sleep until [`wake`] picks it.
 pub fn sleep() {
     MACHINE.with_borrow_mut(|machine| machine.sleepers.push(machine.running));

@@ -46,18 +46,21 @@ fn main() {
 }
 
 #[test]
-fn a_team_starts_and_wakes_for_a_task_in_logarithmic_time() {
-    for cost in [teams::start, tasks::waking] {
+fn sixteen_times_the_threads_take_at_most_four_times_as_long() {
+    for cost in [teams::start, tasks::waking, tasks::stealing, tasks::priorities, loops::end] {
         let [small, large] = [16, 256].map(|size| cost(size).nanos);
         assert!(large <= 4 * small, "{small}, {large}");
     }
 }
 
+/// The machine fails a run in which some core never gets its task, or never learns of the loop's end.
 #[test]
-fn stealing_and_the_end_of_a_loop_grow_more_slowly_than_the_team() {
+fn a_team_whose_last_group_is_short_takes_no_longer_than_a_much_larger_one() {
     for cost in [tasks::stealing, tasks::priorities, loops::end] {
-        let [small, large] = [16, 256].map(|size| cost(size).nanos);
-        assert!(large <= 10 * small, "{small}, {large}");
+        let largest = cost(256).nanos;
+        for size in [9, 17, 31, 33, 41, 65, 100] {
+            assert!(cost(size).nanos <= largest, "{size}");
+        }
     }
 }
 

@@ -11,6 +11,10 @@ pub mod guard;
 pub mod hints;
 #[path = "../../../crates/omp-runtime/src/sync/ranked.rs"]
 pub mod ranked;
+#[path = "../../../crates/omp-runtime/src/sync/relay.rs"]
+pub mod relay;
+#[path = "../../../crates/omp-runtime/src/sync/scouts.rs"]
+pub mod scouts;
 #[path = "../../../crates/omp-runtime/src/sync/signal.rs"]
 pub mod signal;
 #[path = "../../../crates/omp-runtime/src/sync/tree.rs"]

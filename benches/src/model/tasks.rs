@@ -1,11 +1,14 @@
-//! How tasks reach idle members. The steps are those of `task/search.rs`, over the runtime's own queues and hints.
+//! How tasks reach idle members. The steps are those of `task/search.rs` and `task/forage.rs`, over the runtime's
+//! own queues, hints and scouts.
 
 use crate::machine::{self, LONG_AFTER, Path, spin_until};
 use crate::sync::deque::Deque;
-use crate::sync::hints::{GROUP, HintWord, Hints, Mark, head_start_nanos};
+use crate::sync::hints::{GROUP, HintWord, Hints, Mark};
 use crate::sync::ranked::{Ranked, Waiting};
+use crate::sync::scouts::{Forage, Outcome, Post, Thief};
 use crate::sync::signal::{Channels, Signal};
 use crossbeam_utils::CachePadded;
+use std::cell::Cell;
 use std::ptr::NonNull;
 
 const LOOT: usize = 32;
@@ -20,6 +23,7 @@ struct Member {
     mark: CachePadded<Mark>,
     word: CachePadded<HintWord>,
     ranked: CachePadded<Ranked<()>>,
+    post: Post,
 }
 
 struct Team(Vec<Member>);
@@ -46,94 +50,129 @@ impl Team {
             return;
         }
         assert!(self.member(number).queue.push_all(&vec![NonNull::dangling(); count as usize]));
-        self.member(number).mark.set(self.size(), || self.hints(number).flip());
+        self.member(number).mark.set(self.size(), || _ = self.hints(number).flip());
     }
 
-    /// Waits until the hints lead to a mate that `has_tasks`. Other cores may get there first.
-    fn victim(&self, number: u32, seen: &mut Option<(u64, u64)>, has_tasks: impl Fn(u32) -> bool) -> Option<u32> {
-        spin_until(|| self.member(0).word.has_marks());
-        let hints = self.hints(number);
-        let nearest = hints.find(self.size(), |mate| (mate != number).then_some(mate));
-        let head_start = nearest.map_or(0, |mate| head_start_nanos(number, mate));
-        let (since, _) =
-            *seen.insert(seen.filter(|&(_, before)| before <= head_start).unwrap_or((machine::now(), head_start)));
-        let is_early = machine::now() - since < head_start;
-        let victim = if is_early {
-            None
+    fn offer_ranked(&self, number: u32, count: u32) {
+        if count > 0 {
+            self.change_ranked(number, |list| (0..count).for_each(|_| list.push(1, ())));
+        }
+    }
+
+    fn change_ranked<T>(&self, number: u32, change: impl FnOnce(&mut Waiting<()>) -> T) -> T {
+        self.member(number).ranked.change(change, || _ = self.hints(number).flip())
+    }
+
+    /// Returns when this member has a task.
+    fn steal(&self, number: u32, wants_ranked: bool) {
+        let thief = IdleMember { team: self, number, wants_ranked, loot: Cell::new(0) };
+        while thief.loot.get() == 0 {
+            spin_until(|| self.member(0).word.has_marks());
+            let outcome = if self.size() > GROUP { thief.forage() } else { thief.take_half() };
+            if matches!(outcome, Outcome::Refused | Outcome::NothingFound) {
+                machine::spend(RETREAT_NANOS);
+            }
+        }
+    }
+}
+
+/// It has run no stolen task yet.
+struct IdleMember<'a> {
+    team: &'a Team,
+    number: u32,
+    wants_ranked: bool,
+    loot: Cell<usize>,
+}
+
+impl IdleMember<'_> {
+    fn take_share(&self, mate: u32, insist: bool, share: impl Fn(usize) -> usize) -> usize {
+        let before = self.loot.get();
+        if self.wants_ranked {
+            let count = self.team.change_ranked(mate, |list| list.most_urgent(share(list.len()), |()| true).count());
+            self.loot.set(before + count);
         } else {
-            hints.find(self.size(), |mate| (mate != number && has_tasks(mate)).then_some(mate))
-        };
-        machine::spend(if victim.is_some() { SEARCH_NANOS } else { RETREAT_NANOS });
-        victim
+            self.team.member(mate).queue.steal_some(insist, share, |_| {
+                self.loot.update(|loot| loot + 1);
+                true
+            });
+        }
+        self.loot.get() - before
     }
 
-    /// Takes a mate's mark away if its queue is empty, and says whether it has tasks.
-    fn check_queue(&self, mate: u32) -> bool {
-        let Member { queue, mark, .. } = self.member(mate);
-        if self.size() > GROUP {
-            mark.withdraw(|| queue.is_surely_empty(), || self.hints(mate).flip());
+    fn forage(&self) -> Outcome {
+        machine::spend(SEARCH_NANOS);
+        Forage { thief: self, hints: self.team.hints(self.number), size: self.team.size() }.run()
+    }
+
+    /// The way of a small team.
+    fn take_half(&self) -> Outcome {
+        let victim = |mate| (mate != self.number && self.has_tasks(mate)).then_some(mate);
+        let Some(victim) = self.team.hints(self.number).find(self.team.size(), victim) else {
+            return Outcome::NothingFound;
+        };
+        machine::spend(SEARCH_NANOS);
+        if !self.has_tasks(victim) || self.take_share(victim, false, |length| length.div_ceil(2)) == 0 {
+            return Outcome::Waited;
+        }
+        self.share_out();
+        Outcome::Fed
+    }
+}
+
+impl Thief for IdleMember<'_> {
+    fn post(&self, number: u32) -> &Post {
+        &self.team.member(number).post
+    }
+
+    fn has_tasks(&self, mate: u32) -> bool {
+        let Member { queue, mark, ranked, .. } = self.team.member(mate);
+        if self.wants_ranked {
+            return ranked.len() > 0;
+        }
+        if self.team.size() > GROUP {
+            if queue.len() > 0 {
+                return true;
+            }
+            mark.withdraw(|| queue.is_surely_empty(), || _ = self.team.hints(mate).flip());
         }
         !queue.is_surely_empty()
     }
 
-    /// Returns when this member has a task.
-    fn steal(&self, number: u32) {
-        let (mut loot, mut seen) = (0, None);
-        while loot == 0 {
-            let victim = self.victim(number, &mut seen, |mate| self.check_queue(mate));
-            if let Some(victim) = victim.filter(|&victim| self.check_queue(victim)) {
-                self.member(victim).queue.steal(false, |_| {
-                    loot += 1;
-                    true
-                });
-                self.check_queue(victim);
-            }
-        }
-        self.offer(number, loot - 1);
+    fn take(&self, mate: u32, hungry: usize) -> usize {
+        self.take_share(mate, true, |length| hungry.min(LOOT - self.loot.get()).min(length))
+    }
+
+    fn share_out(&self) {
+        let rest = self.loot.get() as u32 - 1;
+        if self.wants_ranked { self.team.offer_ranked(self.number, rest) } else { self.team.offer(self.number, rest) }
+    }
+
+    fn linger(&self, nanos: u64, is_over: impl Fn() -> bool) -> bool {
+        machine::linger(nanos, is_over)
     }
 }
 
 /// Until each member has one of the tasks that member 0 made.
-pub fn stealing(size: u32) -> Path {
+fn spreading(size: u32, are_ranked: bool) -> Path {
     let team = Team::new(size);
     let all = machine::run(size, move |number| {
         if number == 0 {
-            team.offer(0, size - 1);
+            if are_ranked { team.offer_ranked(0, size - 1) } else { team.offer(0, size - 1) }
         }
         machine::wait_until(LONG_AFTER);
         if number > 0 {
-            team.steal(number);
+            team.steal(number, are_ranked);
         }
     });
     all.since_long_after()
 }
 
-/// The same for tasks with a priority.
+pub fn stealing(size: u32) -> Path {
+    spreading(size, false)
+}
+
 pub fn priorities(size: u32) -> Path {
-    let team = Team::new(size);
-    let all = machine::run(size, move |number| {
-        let push = |count| {
-            let push_all = |list: &mut Waiting<()>| (0..count).for_each(|_| list.push(1, ()));
-            team.member(number).ranked.change(push_all, || team.hints(number).flip());
-        };
-        let (mut loot, mut seen) = (usize::from(number == 0), None);
-        if number == 0 {
-            push(size as usize - 1);
-        }
-        machine::wait_until(LONG_AFTER);
-        while loot == 0 {
-            if let Some(victim) = team.victim(number, &mut seen, |_| true) {
-                let ranked = &team.member(victim).ranked;
-                if ranked.top_priority() > 0 {
-                    loot = ranked.change(|list| list.half(LOOT, |()| true).count(), || team.hints(victim).flip());
-                }
-            }
-        }
-        if loot > 1 {
-            push(loot - 1);
-        }
-    });
-    all.since_long_after()
+    spreading(size, true)
 }
 
 /// Until a task that member 0 makes is with one of its mates, who all sleep.
@@ -143,7 +182,7 @@ pub fn waking(size: u32) -> Path {
     let all = machine::run(size, move |number| {
         if number > 0 {
             signal.sleep(signal.announce(TASKS), TASKS, None);
-            return team.steal(number);
+            return team.steal(number, false);
         }
         machine::wait_until(LONG_AFTER);
         team.offer(0, 1);

@@ -7,8 +7,9 @@ use super::batching::{Appetite, LONGEST_BATCH, overdue_nanos};
 use super::{MemberLoops, Mode};
 use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::os::fence_all_threads;
-use crate::sync::hints::{HintWord, Hints};
-use crate::wait::{Waiter, stand_back, stand_back_unless};
+use crate::sync::hints::{GROUP, HintWord, Hints};
+use crate::sync::relay::{LINGER_NANOS, UNRELAYED};
+use crate::wait::{Waiter, is_crowded, stand_back, stand_back_unless};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -33,12 +34,15 @@ impl MemberLoops {
                 claimed = self.relieve_stalled_mate();
             }
         }
-        // Compilers copy out `lastprivate` variables from the thread whose final chunk was the loop's last. So that
-        // chunk is kept back until no mate needs relief.
-        let batch = |left: u64| appetite.batch(left, members).min(left.saturating_sub(1));
-        let claimed = claimed.or_else(|| self.claim(batch)).or_else(|| self.await_batches(waiter)).or_else(|| {
-            cursor.mode.set(Mode::Done);
-            self.claim(|_| 1)
+        let claimed = claimed.or_else(|| {
+            if self.size.get() > GROUP {
+                return self.claim_in_large_team(appetite, waiter);
+            }
+            let batch = self.claim_from_last_seen(|left| self.batch_size(appetite, left), |_| None);
+            batch.map(|(tickets, _)| tickets).or_else(|| self.await_batches(waiter)).or_else(|| {
+                cursor.mode.set(Mode::Done);
+                self.claim_from_last_seen(|_| 1, |_| None).map(|(tickets, _)| tickets)
+            })
         })?;
 
         let count = claimed.end - claimed.start;
@@ -51,6 +55,44 @@ impl MemberLoops {
             pace.note_claim(rough_nanos(), count);
         }
         Some(claimed.start)
+    }
+
+    /// Compilers copy out `lastprivate` variables from the thread whose final chunk was the loop's last. So that chunk is
+    /// kept back until no mate needs relief.
+    #[inline(always)]
+    fn batch_size(&self, appetite: Appetite, left: u64) -> u64 {
+        appetite.batch(left, self.size.get().into()).min(left.saturating_sub(1))
+    }
+
+    /// The same steps as in a small team, but it leaves out those that a mate of its group has taken for it.
+    #[inline(never)]
+    fn claim_in_large_team(&self, appetite: Appetite, waiter: &Waiter) -> Option<Range<u64>> {
+        let (end, counter) = (self.tickets_met.get(), &self.team.tickets.counter);
+        let is_relayed = self.size.get() > UNRELAYED && !self.have_tickets_wrapped.get();
+        let relay = is_relayed.then(|| &self.mate(self.number / GROUP * GROUP).relay);
+        // A mate that has no core is not worth waiting for.
+        let linger = |is_over: &dyn Fn() -> bool| stand_back_unless(LINGER_NANOS, || is_over() || is_crowded());
+        let is_spent = relay.is_some_and(|relay| relay.has_reached(counter, end.saturating_sub(1), linger));
+        if !is_spent && let Some(batch) = self.claim(|left| self.batch_size(appetite, left)) {
+            return Some(batch);
+        }
+        if let Some(relay) = relay {
+            if self.is_marked.take() {
+                relay.sign_off(self.hints(), end, linger);
+            }
+            if relay.is_settled(end) {
+                self.cursor.mode.set(Mode::Done);
+                return None;
+            }
+        }
+        self.await_batches(waiter).or_else(|| {
+            self.cursor.mode.set(Mode::Done);
+            let last = self.claim(|_| 1);
+            if let Some(relay) = relay {
+                relay.settle(end);
+            }
+            last
+        })
     }
 
     #[inline]

@@ -16,6 +16,7 @@ use crate::config::{Dialect, Schedule};
 use crate::events::{self, CallSite};
 use crate::sync::batch::Batch;
 use crate::sync::hints::HintWord;
+use crate::sync::relay::{Relay, UNRELAYED};
 use crate::sync::signal::Signal;
 use crate::wait::{Roster, Waiter, channel};
 use crossbeam_utils::CachePadded;
@@ -133,6 +134,7 @@ pub(crate) struct MemberLoops {
     cursor: Cursor,
     /// The tickets of all loops so far.
     tickets_met: Cell<u64>,
+    have_tickets_wrapped: Cell<bool>,
     /// Mates read it only when they have waited long.
     loops_begun: AtomicU32,
     /// The team's hints say that this member has a batch.
@@ -147,6 +149,8 @@ pub(crate) struct MemberLoops {
     progress: CachePadded<doacross::Progress>,
     /// For those who wait for `turn` or `progress`.
     signal: CachePadded<Signal>,
+    /// For the group that starts at this member.
+    relay: Relay,
 }
 
 impl MemberLoops {
@@ -157,6 +161,7 @@ impl MemberLoops {
             size: Cell::new(1),
             cursor: Default::default(),
             tickets_met: Default::default(),
+            have_tickets_wrapped: Default::default(),
             loops_begun: Default::default(),
             is_marked: Default::default(),
             order: Default::default(),
@@ -166,6 +171,7 @@ impl MemberLoops {
             turn: Default::default(),
             progress: Default::default(),
             signal: Default::default(),
+            relay: Default::default(),
         }
     }
 
@@ -173,6 +179,10 @@ impl MemberLoops {
     pub fn reset(&self, size: u32) {
         self.size.set(size);
         self.tickets_met.set(0);
+        self.have_tickets_wrapped.set(false);
+        if size > UNRELAYED {
+            self.relay.reset();
+        }
         self.cursor.is_dynamic.set(false);
         self.drop_batch();
         self.order.reset();

@@ -140,13 +140,22 @@ impl<T, const SLOTS: usize, const BATCH: usize> Deque<T, SLOTS, BATCH> {
 
     /// Offers up to half of the items to `take`, oldest first, until it refuses one. Gives way to another thief
     /// unless `insist`.
-    pub fn steal(&self, insist: bool, mut take: impl FnMut(NonNull<T>) -> bool) {
+    pub fn steal(&self, insist: bool, take: impl FnMut(NonNull<T>) -> bool) {
+        self.steal_some(insist, |length| length.div_ceil(2), take);
+    }
+
+    /// The same for as many items as `share` says for the number that there are.
+    #[inline]
+    pub fn steal_some(
+        &self,
+        insist: bool,
+        share: impl FnOnce(usize) -> usize,
+        mut take: impl FnMut(NonNull<T>) -> bool,
+    ) {
         let guard = &self.thieves.guard;
         let Some(_held) = (if insist { Some(guard.hold()) } else { guard.try_hold() }) else { return };
-        let wanted = ((self.len() + 1) / 2).min(BATCH as i32);
-        if wanted <= 0 {
-            return;
-        }
+        let length @ 1.. = self.len() else { return };
+        let wanted = share(length as usize).min(BATCH) as i32;
         // Relaxed: only the holder of the guard writes `head`.
         let first = self.thieves.head.load(Relaxed);
         // Release: see `len`. SeqCst: see `pop`. Acquire: pairs with `push`.

@@ -44,24 +44,36 @@ fn top_level(number: u32) -> u32 {
 }
 
 impl<'a, Words: Fn(u32) -> &'a HintWord> Hints<Words> {
-    /// Marks this member, or takes its mark away. The caller knows which.
+    /// Marks this member, or takes its mark away. The caller knows which. True if no other member of its group is marked.
     #[inline]
-    pub fn flip(&self) {
+    pub fn flip(&self) -> bool {
         for level in 0..=top_level(self.number) {
             let shift = DIGIT_BITS * level;
             let (bit, first) = (1u8 << ((self.number >> shift) % GROUP), self.number & !((GROUP << shift) - 1));
             // AcqRel: who finds a mark sees what was offered before it.
             let old = ((self.words)(first).0.fetch_xor(u64::from(bit) << (8 * level), AcqRel) >> (8 * level)) as u8;
             if old != 0 && old != bit {
-                return;
+                return level > 0;
             }
         }
+        true
     }
 
     /// The first result that `visit` gives for the marked members below `size`, nearest first. This one is among them.
     #[inline]
     pub fn find<T>(&self, size: u32, mut visit: impl FnMut(u32) -> Option<T>) -> Option<T> {
         self.search(top_level(size - 1), 0, size, &mut visit)
+    }
+
+    /// The same for the `span` members around this one, which are one group, or two, four or eight.
+    pub fn find_within<T>(&self, span: u32, size: u32, mut visit: impl FnMut(u32) -> Option<T>) -> Option<T> {
+        let (own, groups) = (self.number / GROUP, span / GROUP);
+        let marks = if groups == 1 { u8::MAX } else { (self.words)(own / GROUP * GROUP * GROUP).level(1) };
+        // The first group has a root of its own, and so no bit on the next level.
+        (0..groups)
+            .map(|step| own / groups * groups + (own + step) % groups)
+            .filter(|&group| group * GROUP < size && (group == 0 || marks >> (group % GROUP) & 1 == 1))
+            .find_map(|group| self.search(0, group * GROUP, size, &mut visit))
     }
 
     fn search<T>(&self, level: u32, first: u32, size: u32, visit: &mut impl FnMut(u32) -> Option<T>) -> Option<T> {
@@ -82,17 +94,6 @@ impl<'a, Words: Fn(u32) -> &'a HintWord> Hints<Words> {
         }
         None
     }
-}
-
-/// How long an idle member of a large team leaves a marked mate to others.
-///
-/// Of each subtree only one member goes at once. It brings back half of the tasks, and the others then find those
-/// nearby. So tasks spread outwards, and fewer members wait for any one queue's lines.
-#[inline]
-pub fn head_start_nanos(number: u32, victim: u32) -> u64 {
-    const HOP_NANOS: u64 = 500;
-    let apart = number ^ victim;
-    if apart < GROUP { 0 } else { HOP_NANOS * u64::from(apart.ilog2() - apart.trailing_zeros()) }
 }
 
 /// Whether a member is marked, for offers that its mates may use up.

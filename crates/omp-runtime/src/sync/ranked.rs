@@ -12,6 +12,10 @@ pub struct Waiting<T> {
 }
 
 impl<T: Copy> Waiting<T> {
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
     pub fn push(&mut self, priority: u32, item: T) {
         let index = self.levels.binary_search_by(|(level, _)| priority.cmp(level)).unwrap_or_else(|index| {
             self.levels.insert(index, (priority, VecDeque::new()));
@@ -39,7 +43,10 @@ impl<T: Copy> Waiting<T> {
 
     /// For a thief: the more urgent half, up to `most`, so that the next thief has two lists to choose from.
     pub fn half(&mut self, most: usize, is_wanted: impl Fn(T) -> bool) -> impl Iterator<Item = T> {
-        let count = self.length.div_ceil(2).min(most);
+        self.most_urgent(self.length.div_ceil(2).min(most), is_wanted)
+    }
+
+    pub fn most_urgent(&mut self, count: usize, is_wanted: impl Fn(T) -> bool) -> impl Iterator<Item = T> {
         std::iter::from_fn(move || self.oldest(&is_wanted)).take(count)
     }
 

@@ -8,6 +8,7 @@ mod counting;
 mod depend;
 mod detach;
 mod finish;
+mod forage;
 mod group;
 mod queues;
 mod record;

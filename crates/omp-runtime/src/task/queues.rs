@@ -7,6 +7,7 @@ use crate::events::OpenWork;
 use crate::sync::deque::Deque;
 use crate::sync::hints::{GROUP, HintWord, Hints, Mark};
 use crate::sync::ranked::{Ranked, Waiting};
+use crate::sync::scouts::Post;
 use crate::wait::{MemberWaits, TeamWaits, channel};
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;
@@ -68,6 +69,7 @@ pub(crate) struct MemberTasks {
     hints: CachePadded<TaskHints>,
     pub ranked: CachePadded<Ranked<TaskRef>>,
     pub queue: Queue,
+    pub(super) post: Post,
 }
 
 impl MemberTasks {
@@ -82,6 +84,7 @@ impl MemberTasks {
             hints: Default::default(),
             ranked: Default::default(),
             queue: Default::default(),
+            post: Default::default(),
         }
     }
 
@@ -117,6 +120,10 @@ impl MemberTasks {
         let team = self.team();
         let words = move |first| word(if first == 0 { &team.hints } else { &team.member(first).hints });
         Hints { number: self.waits.number, words }
+    }
+
+    pub(super) fn hints_of(&self, is_ranked: bool) -> Hints<impl Fn(u32) -> &'static HintWord> {
+        self.hints(if is_ranked { |hints| &hints.ranked } else { |hints| &hints.queued })
     }
 
     /// The first result that `visit` gives for the mates that may have queued tasks, nearest first.
@@ -182,6 +189,6 @@ impl MemberTasks {
 
     /// For any thread.
     pub(super) fn change_ranked<T>(&self, change: impl FnOnce(&mut Waiting<TaskRef>) -> T) -> T {
-        self.ranked.change(change, || self.hints(|hints| &hints.ranked).flip())
+        self.ranked.change(change, || _ = self.hints(|hints| &hints.ranked).flip())
     }
 }

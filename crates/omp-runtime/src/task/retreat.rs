@@ -11,6 +11,8 @@ const TINY_SHARE_NANOS: u64 = 1_000;
 const SLOWEST_HANDOVER_NANOS: u64 = 800;
 const SHORTEST_RETREAT_NANOS: u64 = 500;
 const LONGEST_RETREAT_NANOS: u64 = 64_000;
+/// Long enough for a short retreat and a wait for a scout.
+const JUST_NOW_NANOS: u64 = 8_000;
 
 /// What came of a run of tasks.
 #[derive(Default)]
@@ -39,8 +41,8 @@ pub(super) struct Retreat {
     since: Cell<Option<u64>>,
     /// How long it stayed away after its last poor haul.
     last_nanos: Cell<u64>,
-    /// Since when it has left a marked mate to nearer thieves, and their head start.
-    held_back: Cell<Option<(u64, u64)>>,
+    /// When it last ran out of stolen tasks.
+    hauled_at: Cell<u64>,
 }
 
 impl Retreat {
@@ -66,18 +68,8 @@ impl Retreat {
         self.since.set(Some(now));
     }
 
-    /// Whether others still have a head start of `nanos`. If so, it stays away for a moment.
-    pub fn gives_head_start(&self, now: u64, nanos: u64) -> bool {
-        // A mate that has been marked since, and is nearer, starts the wait anew.
-        let is_same =
-            |&(since, before): &(u64, u64)| before <= nanos && now.wrapping_sub(since) < LONGEST_RETREAT_NANOS;
-        let (since, before) = self.held_back.get().filter(is_same).unwrap_or((now, nanos));
-        self.held_back.set(Some((since, before)));
-        let waited = now.wrapping_sub(since);
-        if waited < nanos {
-            self.begin(now, 0);
-        }
-        waited < nanos
+    pub fn has_just_hauled(&self, now: u64) -> bool {
+        now.wrapping_sub(self.hauled_at.get()) < JUST_NOW_NANOS
     }
 
     /// Each attempt costs the victim a cache miss, so one that got nothing is not repeated at once.
@@ -86,7 +78,7 @@ impl Retreat {
     }
 
     pub fn note_haul(&self, haul: &Haul, started_at: u64, now: u64) {
-        self.held_back.set(None);
+        self.hauled_at.set(now);
         // What this thread lost to fetching the tasks, their producer loses to getting the records back.
         let spent = now.wrapping_sub(started_at).min(haul.foreign * SLOWEST_HANDOVER_NANOS);
         if haul.useful_nanos < haul.worthwhile_nanos || !haul.has_own && 2 * haul.useful_nanos < spent {

@@ -8,7 +8,8 @@ use super::retreat::Haul;
 use super::{Flags, MemberTasks, Scheduler, TaskRef};
 use crate::events::{self, CallSite, Wait};
 use crate::os::clock::{rough_nanos, rough_nanos_since};
-use crate::sync::hints::{GROUP, head_start_nanos};
+use crate::sync::hints::GROUP;
+use crate::sync::scouts::VICTIMS;
 use crate::sync::signal::Channels;
 use crate::wait::{Patience, channel, is_crowded};
 use ompt::{State, TaskStatus};
@@ -16,8 +17,6 @@ use smallvec::SmallVec;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Queues that a thief looks at between two looks at what it is waiting for.
-const VICTIMS: u32 = 8;
 /// Lists that a member compares to find the most urgent task.
 const COMPARED_LISTS: u32 = 4;
 
@@ -143,11 +142,11 @@ impl Scheduler {
             }
             return task;
         }
+        if self.should_forage() {
+            return None;
+        }
         let (mut best, mut compared) = (member, 0);
         member.find_ranked(|mate| {
-            if member.size() > GROUP && self.leaves_to_others(Some(mate)) {
-                return Some(());
-            }
             if mate.ranked.top_priority() > best.ranked.top_priority() {
                 best = mate;
             }
@@ -171,14 +170,15 @@ impl Scheduler {
         Some(first)
     }
 
-    fn leaves_to_others(&self, nearest: Option<&MemberTasks>) -> bool {
+    /// Whether this is an idle member of a large team. Scouts and those who wait for them each need a core.
+    #[inline(always)]
+    fn should_forage(&self) -> bool {
         let member = self.member();
-        let nanos = nearest.map_or(0, |victim| head_start_nanos(member.waits.number, victim.waits.number));
-        nanos > 0 && member.retreat.gives_head_start(rough_nanos(), nanos)
+        member.size() > GROUP && member.ranked.len() == 0 && member.queue.len() <= 0 && !is_crowded()
     }
 
     #[inline]
-    fn may_run(&self, task: TaskRef, limit: Option<TaskRef>) -> bool {
+    pub(super) fn may_run(&self, task: TaskRef, limit: Option<TaskRef>) -> bool {
         match limit {
             Some(limit) => task.descends_from(limit),
             None => task.phase.get() == self.member().waits.phase.get() as u32,
@@ -188,13 +188,12 @@ impl Scheduler {
     /// Takes a batch from a team mate, and keeps all but the first in this member's queue.
     #[inline(never)]
     fn foreign_task(&self, limit: Option<TaskRef>, effort: Effort) -> Option<TaskRef> {
+        if effort == Effort::Glance && limit.is_none() && self.should_forage() {
+            return self.forage();
+        }
         let (member, team) = (self.member(), self.team());
         let (mut loot, was_refused) = (SmallVec::<[_; LOOT]>::new(), Cell::new(false));
         let appetite = if limit.is_some() { LOOT } else { member.retreat.appetite() };
-        let is_polite = effort == Effort::Glance && limit.is_none() && member.size() > GROUP;
-        if is_polite && self.leaves_to_others(member.find_ranked(Some).or_else(|| member.find_queued(Some))) {
-            return None;
-        }
         let from_list = |mate: &MemberTasks| {
             was_refused.set(true);
             self.take_ranked(mate, limit)

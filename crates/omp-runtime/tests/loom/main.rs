@@ -15,8 +15,12 @@ mod guard;
 mod hints;
 #[path = "../../src/sync/lock_word.rs"]
 mod lock_word;
+#[path = "../../src/sync/relay.rs"]
+mod relay;
 #[path = "../../src/sync/remainder.rs"]
 mod remainder;
+#[path = "../../src/sync/scouts.rs"]
+mod scouts;
 #[path = "../../src/sync/signal.rs"]
 mod signal;
 #[path = "../../src/sync/successors.rs"]
@@ -24,6 +28,7 @@ mod successors;
 #[path = "../../src/sync/tree.rs"]
 mod tree;
 
+mod large_teams;
 mod primitives;
 
 use loom::cell::UnsafeCell;
@@ -219,7 +224,7 @@ fn marks_that_come_and_go_in_one_group_end_up_right() {
     model(3, || {
         // Members 8 and 10 flip twice, and member 9 once.
         let (words, _) =
-            race(3, Default::default(), |words, role| (role % 2..2).for_each(|_| hints(words, 8 + role).flip()));
+            race(3, Default::default(), |words, role| (role % 2..2).for_each(|_| _ = hints(words, 8 + role).flip()));
         let mut found = Vec::new();
         hints(&words, 0).find(16, |number| {
             found.push(number);
