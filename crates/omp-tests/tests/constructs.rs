@@ -45,6 +45,15 @@ fn teams_of_256_work() {
     }
 }
 
+/// Scouts and relays serve only teams that have a core for each member. This one's last group and block are short.
+#[test]
+fn a_team_of_several_blocks_works_as_if_on_many_cores() {
+    for name in ["tasks.c", "dependences.c", "loops.c"].map(|name| format!("constructs/{name}")) {
+        let mut command = construct(on_ferromp(build("clang-22", &name, &[])), &name, "41");
+        command.env("FERROMP_CORES", "64").succeeds();
+    }
+}
+
 #[test]
 fn a_real_program_gives_the_same_output_as_on_libgomp() {
     let arguments = "-seed 7 -size 600x400 plasma: -blur 0x3 -resize 150% -rotate 17 -sharpen 0x2 -format %# info:";

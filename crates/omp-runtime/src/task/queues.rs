@@ -142,7 +142,7 @@ impl MemberTasks {
     #[inline(always)]
     pub(super) fn offer(&self, task: TaskRef, current: TaskRef) {
         if task.has(Flags::HAS_PRIORITY) || !self.queue.push(task.0) {
-            current.add_flags(Flags::HAS_RANKED);
+            note_ranked(current);
             self.push_ranked(&[task]);
         } else {
             self.mark.set(self.size(), || self.flip_mark());
@@ -190,5 +190,15 @@ impl MemberTasks {
     /// For any thread.
     pub(super) fn change_ranked<T>(&self, change: impl FnOnce(&mut Waiting<TaskRef>) -> T) -> T {
         self.ranked.change(change, || _ = self.hints(|hints| &hints.ranked).flip())
+    }
+}
+
+/// Has the current task, and those that wait beneath it in this team, look at the ranked list before the deque.
+#[cold]
+fn note_ranked(current: TaskRef) {
+    let beneath = |task: &TaskRef| task.interrupted.get().filter(|_| !task.has(Flags::IMPLICIT | Flags::INITIAL));
+    // Only the current task ever loses the flag, so all beneath one that has it have it too.
+    for task in std::iter::successors(Some(current), beneath).take_while(|task| !task.has(Flags::HAS_RANKED)) {
+        task.add_flags(Flags::HAS_RANKED);
     }
 }

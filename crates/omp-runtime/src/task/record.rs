@@ -68,7 +68,7 @@ bitflags::bitflags! {
         const IN_GROUP = 1 << 18;
         /// It has taken the place of a finished ancestor, so its parent did not make it.
         const ADOPTED = 1 << 19;
-        /// It has put a descendant among its member's ranked tasks.
+        /// It, or a task on top of it, has put one among its member's ranked tasks.
         const HAS_RANKED = 1 << 20;
     }
 }
