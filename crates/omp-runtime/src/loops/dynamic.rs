@@ -19,10 +19,18 @@ static CANNOT_STEAL: AtomicBool = AtomicBool::new(false);
 /// In the midst of a loop a member looks at this many batches, those of its nearest mates.
 const WATCHED_MATES: usize = 8;
 
+/// Compilers copy out `lastprivate` variables from the thread whose final chunk was the loop's last. So that chunk is
+/// kept back until no mate needs relief.
+#[inline(always)]
+fn batch_size(appetite: Appetite, left: u64, members: u64) -> u64 {
+    appetite.batch(left, members).min(left.saturating_sub(1))
+}
+
 impl MemberLoops {
-    /// Gets more chunks when the batch is empty, and gives the first of them.
+    /// Gets more chunks when the batch is empty, and gives the first of them. `IS_LARGE` says that the team is more
+    /// than one group; a small team has a copy of its own, so as to pay nothing for that case.
     #[inline(never)]
-    pub(super) fn refill_batch(&self, waiter: &Waiter) -> Option<u64> {
+    pub(super) fn refill_batch<const IS_LARGE: bool>(&self, waiter: &Waiter) -> Option<u64> {
         let (cursor, pace, members) = (&self.cursor, &self.cursor.pace, u64::from(self.size.get()));
         // The clock decides nothing at the very start and end of a loop.
         let has_more = || cursor.next.get().saturating_add(1) < cursor.chunks.get();
@@ -35,10 +43,10 @@ impl MemberLoops {
             }
         }
         let claimed = claimed.or_else(|| {
-            if self.size.get() > GROUP {
+            if IS_LARGE {
                 return self.claim_in_large_team(appetite, waiter);
             }
-            let batch = self.claim_from_last_seen(|left| self.batch_size(appetite, left), |_| None);
+            let batch = self.claim_from_last_seen(|left| batch_size(appetite, left, members), |_| None);
             batch.map(|(tickets, _)| tickets).or_else(|| self.await_batches(waiter)).or_else(|| {
                 cursor.mode.set(Mode::Done);
                 self.claim_from_last_seen(|_| 1, |_| None).map(|(tickets, _)| tickets)
@@ -57,15 +65,7 @@ impl MemberLoops {
         Some(claimed.start)
     }
 
-    /// Compilers copy out `lastprivate` variables from the thread whose final chunk was the loop's last. So that chunk is
-    /// kept back until no mate needs relief.
-    #[inline(always)]
-    fn batch_size(&self, appetite: Appetite, left: u64) -> u64 {
-        appetite.batch(left, self.size.get().into()).min(left.saturating_sub(1))
-    }
-
     /// The same steps as in a small team, but it leaves out those that a mate of its group has taken for it.
-    #[inline(never)]
     fn claim_in_large_team(&self, appetite: Appetite, waiter: &Waiter) -> Option<Range<u64>> {
         let (end, counter) = (self.tickets_met.get(), &self.team.tickets.counter);
         let is_relayed = self.size.get() > UNRELAYED && !self.have_tickets_wrapped.get();
@@ -73,7 +73,7 @@ impl MemberLoops {
         // A mate that has no core is not worth waiting for.
         let linger = |is_over: &dyn Fn() -> bool| stand_back_unless(LINGER_NANOS, || is_over() || is_crowded());
         let is_spent = relay.is_some_and(|relay| relay.has_reached(counter, end.saturating_sub(1), linger));
-        if !is_spent && let Some(batch) = self.claim(|left| self.batch_size(appetite, left)) {
+        if !is_spent && let Some(batch) = self.claim(|left| batch_size(appetite, left, self.size.get().into())) {
             return Some(batch);
         }
         if let Some(relay) = relay {
@@ -145,6 +145,7 @@ impl MemberLoops {
     }
 
     /// At the end of a loop, waits for each mate to start all of its batch, and helps one that takes too long.
+    #[inline(always)]
     fn await_batches(&self, waiter: &Waiter) -> Option<Range<u64>> {
         self.set_mark(false);
         let (mut since, is_cancelled) = (None, || waiter.member.get().is_worksharing_cancelled());

@@ -47,10 +47,10 @@ impl Thief for IdleMember<'_> {
     fn take(&self, mate: u32, hungry: usize) -> usize {
         let (mate, mut loot) = (self.mate(mate), self.loot.borrow_mut());
         let (before, may_run) = (loot.len(), |task| self.scheduler.may_run(task, None));
-        let room = self.scheduler.member().retreat.appetite().saturating_sub(before);
+        let appetite = if self.stocks_up { self.scheduler.member().retreat.appetite() } else { 0 };
         let mut leaves_some = false;
         let mut share = |length: usize| {
-            let count = hungry.max(if self.stocks_up { length.div_ceil(2) } else { 0 }).min(room).min(length);
+            let count = hungry.max(length.div_ceil(2).min(appetite)).min(LOOT - before).min(length);
             leaves_some = count < length;
             count
         };

@@ -151,6 +151,7 @@ impl MemberTasks {
     }
 
     /// Offers what a thief has taken from a mate's queue and will not run next. They become visible all at once.
+    #[inline(always)]
     pub(super) fn offer_loot(&self, tasks: &[NonNull<Task>], current: TaskRef) {
         if tasks.is_empty() || !self.queue.push_all(tasks) {
             return tasks.iter().for_each(|&task| self.offer(TaskRef(task), current));

@@ -188,10 +188,10 @@ impl Scheduler {
     /// Takes a batch from a team mate, and keeps all but the first in this member's queue.
     #[inline(never)]
     fn foreign_task(&self, limit: Option<TaskRef>, effort: Effort) -> Option<TaskRef> {
-        if effort == Effort::Glance && limit.is_none() && self.should_forage() {
+        let (member, team) = (self.member(), self.team());
+        if self.should_forage() && effort == Effort::Glance && limit.is_none() {
             return self.forage();
         }
-        let (member, team) = (self.member(), self.team());
         let (mut loot, was_refused) = (SmallVec::<[_; LOOT]>::new(), Cell::new(false));
         let appetite = if limit.is_some() { LOOT } else { member.retreat.appetite() };
         let from_list = |mate: &MemberTasks| {
