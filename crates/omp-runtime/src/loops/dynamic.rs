@@ -5,6 +5,7 @@
 
 use super::batching::{Appetite, LONGEST_BATCH, overdue_nanos};
 use super::{MemberLoops, Mode};
+use crate::config::process;
 use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::os::fence_all_threads;
 use crate::sync::hints::{GROUP, HintWord, Hints};
@@ -37,7 +38,9 @@ impl MemberLoops {
         let (mut appetite, mut claimed) = (Appetite::ONE, None);
         if pace.has_claimed() && has_more() && !CANNOT_STEAL.load(Relaxed) {
             let now = rough_nanos();
-            appetite = pace.appetite(now, members);
+            // Only members that have a core compete for the counter, and one that loses its core holds up its batch.
+            let rivals = if IS_LARGE { members.min(process::cores().into()) } else { members };
+            appetite = pace.appetite(now, rivals);
             if pace.should_look_round(now, members) {
                 claimed = self.relieve_stalled_mate();
             }
