@@ -219,8 +219,7 @@ impl Participant {
             }
             let have_joined = member.seat().have_joined(member.counts.regions.get());
             let why = Wait::on(team, State::WaitBarrierImplicitParallel, site);
-            let mut patience = self.tasks.patience(None, channel::JOIN, why);
-            patience.is_join = true;
+            let patience = self.tasks.patience(None, channel::JOIN, why);
             self.tasks.work_until(patience, None, |_| have_joined() || is_abandoned());
         }
         if let Some(parent) = region.parent {

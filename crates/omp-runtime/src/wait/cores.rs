@@ -49,9 +49,13 @@ impl Core {
         &CORES[cpu as usize % CORES.len()]
     }
 
-    pub fn company_of(&self, member: &MemberWaits) -> Company {
+    fn last_resumed(&self) -> Option<&'static MemberWaits> {
         // SAFETY: members' records are never freed. Acquire: pairs with `note_resumed`.
-        match unsafe { self.resumed.load(Acquire).as_ref() } {
+        unsafe { self.resumed.load(Acquire).as_ref() }
+    }
+
+    pub fn company_of(&self, member: &MemberWaits) -> Company {
+        match self.last_resumed() {
             Some(last) if ptr::eq(last, member) => Company::Unknown,
             Some(last) if ptr::eq(last.team, member.team) => Company::Mate,
             Some(_) => Company::OtherTeam,
@@ -60,6 +64,9 @@ impl Core {
     }
 
     pub fn note_resumed(&self, member: &'static MemberWaits) {
+        if let Some(last) = self.last_resumed() {
+            last.rotation.note_next(member);
+        }
         // Release: a thread of another team reads the record.
         self.resumed.store(ptr::from_ref(member).cast_mut(), Release);
     }

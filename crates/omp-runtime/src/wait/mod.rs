@@ -7,6 +7,7 @@ mod patience;
 mod placement;
 mod policy;
 mod roster;
+mod rotation;
 mod surroundings;
 
 pub use load::{awake_workers, cores_to_be_had, count_awake_workers, is_crowded};
@@ -81,11 +82,13 @@ pub struct MemberWaits {
     pub phase: Cell<u64>,
     /// The processor on which the member was last seen.
     cpu: CachePadded<AtomicU32>,
+    rotation: CachePadded<rotation::Rotation>,
 }
 
 impl MemberWaits {
     pub fn new(team: &'static TeamWaits, number: u32) -> Self {
-        Self { team, number, size: Cell::new(1), phase: Cell::new(1), cpu: CachePadded::new(AtomicU32::new(u32::MAX)) }
+        let (size, phase, cpu) = (Cell::new(1), Cell::new(1), CachePadded::new(AtomicU32::new(u32::MAX)));
+        Self { team, number, size, phase, cpu, rotation: Default::default() }
     }
 
     #[inline]

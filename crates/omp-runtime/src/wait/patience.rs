@@ -20,8 +20,6 @@ pub struct Patience<'a> {
     why: Wait,
     /// Ends each sleep after this long, for a caller that watches the time.
     pub longest_sleep: Option<Duration>,
-    /// The wait is for all of a team's workers to finish.
-    pub is_join: bool,
     polls_left: u32,
     slow: Option<Slow>,
 }
@@ -37,7 +35,7 @@ impl<'a> Patience<'a> {
     #[inline]
     pub fn new(waiter: &'a Waiter, signal: &'a Signal, channels: Channels, why: Wait) -> Self {
         let polls_left = Self::first_polls(waiter);
-        Self { waiter, signal, channels, why, longest_sleep: None, is_join: false, polls_left, slow: None }
+        Self { waiter, signal, channels, why, longest_sleep: None, polls_left, slow: None }
     }
 
     #[inline]
@@ -108,7 +106,7 @@ impl<'a> Patience<'a> {
         let (waiter, now) = (self.waiter, rough_nanos());
         let slow = self.slow.get_or_insert_with(|| Slow {
             outer: waiter.wait.replace(self.why),
-            course: Course::new(now, self.is_join && waiter.member.get().size.get() > 2),
+            course: Course::new(now),
             ticket: None,
         });
         if let Some(ticket) = slow.ticket.take() {
@@ -121,7 +119,10 @@ impl<'a> Patience<'a> {
             return;
         }
 
-        let conditions = waiter.conditions(now);
+        let conditions = waiter.conditions(now, self.channels);
+        if conditions.is_hogged {
+            waiter.look_round(now);
+        }
         match slow.course.next(conditions) {
             Step::Spin => self.polls_left = if conditions.is_crowded { 0 } else { QUICK_POLLS },
             Step::Yield => waiter.yield_core(now, slow.course.yields == 1),

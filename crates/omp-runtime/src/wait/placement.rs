@@ -4,11 +4,13 @@
 //!   there for tens of milliseconds.
 //! - Beside hogs they belong apart too. Their time slices then fall into step, because one whose mate is away sleeps.
 //! - Among teams that yield, mates that meet often do best in pairs, which hand one core back and forth.
-//! - A team with more members than cores cannot keep in step beside hogs, so if it meets often it gathers on one core.
+//! - A team with more members than cores goes at the pace of its fullest core. The kernel is slow to even that out,
+//!   because threads that yield all seem to have their data in the cache.
+//! - Such a team cannot keep in step beside hogs, so if it meets often it gathers on one core.
 
 use super::cores::Core;
 use super::load::{MACHINE, age};
-use super::{MemberWaits, Waiter};
+use super::{MemberWaits, Waiter, rotation};
 use crate::config::{self, process};
 use crate::os::cpus::{self, CpuSet};
 use std::sync::atomic::Ordering::Relaxed;
@@ -42,6 +44,8 @@ struct Situation {
     is_partner_hogged: bool,
     is_contended: bool,
     shares_core: bool,
+    /// More members share its core than an even deal would put there.
+    is_core_overfull: bool,
     /// Other processes leave too few cores for the team.
     lacks_room: bool,
     nanos_a_meeting: Option<u64>,
@@ -54,6 +58,7 @@ enum Wish {
     Join(u32),
     OwnCore,
     UncontendedCore,
+    EmptierCore,
 }
 
 impl Situation {
@@ -65,6 +70,8 @@ impl Situation {
             && if self.is_too_large { self.is_hogged } else { !self.is_hogged && !self.is_partner_hogged };
         if gains_by_company && work.is_some_and(|work| work < GATHERED_NANOS) {
             Wish::Join(host)
+        } else if self.is_too_large && self.is_core_overfull && !self.is_contended {
+            Wish::EmptierCore
         } else if !self.shares_core || self.is_too_large {
             Wish::Stay
         } else if self.is_hogged || meets_rarely {
@@ -84,6 +91,7 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
     if !(1..size).contains(&number) || age(waiter.moved_at.get(), now) < MOVE_INTERVAL_NANOS {
         return false;
     }
+    let even_deal = size.div_ceil(process::cores());
     let situation = Situation {
         number,
         size,
@@ -92,6 +100,7 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
         is_partner_hogged: Core::numbered(cpu_of_mate(member, number & !1)).is_suspect(&MACHINE, now),
         is_contended: core.is_contended(&MACHINE, now),
         shares_core: experience.shares_core.get(),
+        is_core_overfull: rotation::has_more_members_than(member, even_deal),
         lacks_room: MACHINE.lacks_room_for(size),
         nanos_a_meeting: experience.nanos_a_meeting.get(),
     };
@@ -107,6 +116,11 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
             // Of those that share a core, the first stays.
             cpus_below(number).any(|other| other == cpu)
                 && visit(waiter, now, |other| !used.contains(other) && is_calm(other))
+        }
+        Wish::EmptierCore => {
+            waiter.moved_at.set(now);
+            let members_on = |place, end| (0..end).filter(|&mate| cpu_of_mate(member, mate) == place).count() as u32;
+            members_on(cpu, number) >= even_deal && visit(waiter, now, |other| members_on(other, size) < even_deal)
         }
         _ => false,
     }
@@ -129,6 +143,7 @@ fn mates_gather_only_where_that_beats_waiting_for_each_other() {
     let beside_hogs = Situation { is_hogged: true, ..among_teams };
     let stacked = |situation| Situation { shares_core: true, ..situation };
     let too_large = |situation| Situation { is_too_large: true, ..stacked(situation) };
+    let overfull = |situation| Situation { is_core_overfull: true, ..too_large(situation) };
     let coarse = |situation| Situation { nanos_a_meeting: Some(1_000_000), ..situation };
     for (situation, wish) in [
         (free, Wish::Stay),
@@ -139,7 +154,9 @@ fn mates_gather_only_where_that_beats_waiting_for_each_other() {
         (beside_hogs, Wish::Stay),
         (stacked(beside_hogs), Wish::OwnCore),
         (too_large(free), Wish::Stay),
-        (too_large(among_teams), Wish::Stay),
+        (overfull(free), Wish::EmptierCore),
+        (overfull(among_teams), Wish::Stay),
+        (overfull(beside_hogs), Wish::Join(0)),
         (too_large(beside_hogs), Wish::Join(0)),
         (too_large(coarse(beside_hogs)), Wish::Stay),
     ] {

@@ -4,8 +4,8 @@
 /// and so keep their cores on a busy machine.
 const FIRST_YIELD_NANOS: u64 = 4_000;
 const LONGEST_SPIN_NANOS: u64 = 50_000;
-/// How long the primary thread of a crowded team waits for other cores at a join: a few switches of theirs.
-const LINGER_NANOS: u64 = 3_000;
+/// How long the last of a core's members to come to a meeting waits for the other cores: a few switches of theirs.
+const LINGER_NANOS: u64 = 6_000;
 /// How long a thread holds on to a hogged core. A mate that takes longer has probably lost its own.
 const HOLD_NANOS: u64 = 400_000;
 
@@ -23,6 +23,8 @@ pub struct Conditions {
     pub budget: u64,
     pub is_crowded: bool,
     pub shares_core: bool,
+    /// In a crowd: its mates on this core are all waiting too, so a yield would more likely lose a turn than help.
+    pub is_last_here: bool,
     /// A rival keeps the core for a whole slice after a yield, while a sleeper gets it back when woken.
     pub is_hogged: bool,
 }
@@ -32,21 +34,20 @@ pub struct Course {
     since: u64,
     next_yield: u64,
     pub yields: u32,
-    /// In a crowd: the first yield lets all on this core finish, so a second would more likely lose a turn than help.
-    lingers: bool,
     lingers_since: Option<u64>,
 }
 
 impl Course {
-    pub fn new(now: u64, lingers: bool) -> Self {
-        Self { since: now, next_yield: FIRST_YIELD_NANOS, yields: 0, lingers, lingers_since: None }
+    pub fn new(now: u64) -> Self {
+        Self { since: now, next_yield: FIRST_YIELD_NANOS, yields: 0, lingers_since: None }
     }
 
     pub fn after_sleep(now: u64) -> Self {
-        Self { yields: 1, ..Self::new(now, false) }
+        Self { yields: 1, ..Self::new(now) }
     }
 
-    pub fn next(&mut self, Conditions { now, budget, is_crowded, shares_core, is_hogged }: Conditions) -> Step {
+    pub fn next(&mut self, conditions: Conditions) -> Step {
+        let Conditions { now, budget, is_crowded, shares_core, is_last_here, is_hogged } = conditions;
         let (waited, is_in_the_way) = (now.wrapping_sub(self.since), is_crowded || shares_core);
         // In a crowd one turn round the core can outlast the budget.
         let has_time = waited < budget || is_crowded && budget > 0 && self.yields < 4;
@@ -54,8 +55,7 @@ impl Course {
             Step::Sleep
         } else if is_hogged || waited < self.next_yield && !is_in_the_way {
             Step::Spin
-        } else if is_crowded && self.lingers && self.yields == 1 {
-            self.lingers = now.wrapping_sub(*self.lingers_since.get_or_insert(now)) < LINGER_NANOS;
+        } else if is_last_here && now.wrapping_sub(*self.lingers_since.get_or_insert(now)) < LINGER_NANOS {
             Step::Spin
         } else {
             self.yields += 1;
@@ -69,7 +69,7 @@ impl Course {
 fn a_wait_makes_way_as_soon_as_that_helps_and_never_yields_to_a_hog() {
     // The microseconds of the first yield and of the sleep.
     let course = |conditions: Conditions| {
-        let mut course = Course::new(0, false);
+        let mut course = Course::new(0);
         let steps: Vec<_> =
             (0..3000).map(|micros| course.next(Conditions { now: micros * 1000, ..conditions })).collect();
         [Step::Yield, Step::Sleep].map(|wanted| steps.iter().position(|&step| step == wanted))
@@ -79,6 +79,8 @@ fn a_wait_makes_way_as_soon_as_that_helps_and_never_yields_to_a_hog() {
     assert_eq!(course(alone), [Some(4), Some(2000)]);
     assert_eq!(course(Conditions { budget: 0, ..alone }), [None, Some(0)]);
     assert_eq!(course(Conditions { shares_core: true, ..alone }), [Some(0), Some(2000)]);
+    assert_eq!(course(Conditions { is_crowded: true, ..alone }), [Some(0), Some(2000)]);
+    assert_eq!(course(Conditions { is_crowded: true, is_last_here: true, ..alone }), [Some(6), Some(2000)]);
     assert_eq!(course(hogged), [None, Some(401)]);
     assert_eq!(course(Conditions { shares_core: true, ..hogged }), [None, Some(0)]);
     assert_eq!(course(Conditions { is_crowded: true, ..hogged }), [None, Some(0)]);

@@ -5,28 +5,45 @@ use super::experience::{Hog, LostSlice, SLICE_NANOS, SWITCH_NANOS};
 use super::load::{MACHINE, age};
 use super::placement::{self, cpu_of_mate, note_cpu};
 use super::policy::Conditions;
+use super::rotation::{Meeting, is_last_to_await};
 use super::{Waiter, count_awake_workers, is_crowded};
 use crate::config::process;
 use crate::os::clock::rough_nanos;
 use crate::os::cpus;
 use crate::os::usage::ThreadUsage;
+use crate::sync::signal::Channels;
 use std::sync::atomic::Ordering::Relaxed;
 
+fn is_core_hogged(now: u64) -> bool {
+    !MACHINE.is_calm(now) && Core::numbered(cpus::current()).is_hogged(&MACHINE, now)
+}
+
 impl Waiter {
-    pub(super) fn conditions(&self, now: u64) -> Conditions {
-        let (member, mut is_crowded) = (self.member.get(), is_crowded());
-        let is_hogged = !MACHINE.is_calm(now) && Core::numbered(cpus::current()).is_hogged(&MACHINE, now);
-        let mut shares_core = self.experience.shares_core.get();
+    pub(super) fn conditions(&self, now: u64, channels: Channels) -> Conditions {
+        let (member, is_hogged) = (self.member.get(), is_core_hogged(now));
+        let (mut is_crowded, mut shares_core) = (is_crowded(), self.experience.shares_core.get());
         if is_hogged {
-            let core = Core::numbered(cpus::current());
             // Sleeping mates do not count as a crowd, but they are about to be woken.
             is_crowded |= member.size.get() > process::cores();
-            shares_core |= core.company_of(member) == Company::Mate;
-            self.read_share(core, now);
-            self.adjust(note_cpu(member), now);
+            shares_core |= Core::numbered(cpus::current()).company_of(member) == Company::Mate;
         }
         let micros = if is_crowded { process::throttled_spin_micros() } else { process::spin_micros() };
-        Conditions { now, budget: u64::from(micros) * 1000, is_crowded, shares_core, is_hogged }
+        let is_last_here = is_crowded && Meeting::awaited_on(channels).is_some_and(|meeting| self.is_last_at(meeting));
+        Conditions { now, budget: u64::from(micros) * 1000, is_crowded, shares_core, is_last_here, is_hogged }
+    }
+
+    /// On a hogged core there are no yields to learn from, so each wait looks instead.
+    pub(super) fn look_round(&self, now: u64) {
+        let cpu = note_cpu(self.member.get());
+        self.read_share(Core::numbered(cpu), now);
+        self.adjust(cpu, now);
+    }
+
+    fn is_last_at(&self, meeting: Meeting) -> bool {
+        let member = self.member.get();
+        // The primary thread must run before there can be a fork.
+        is_last_to_await(member, meeting)
+            && (meeting != Meeting::Fork || cpu_of_mate(member, 0) != cpu_of_mate(member, member.number))
     }
 
     /// Lets a team mate run that may need this core, for a caller that has no signal to sleep on.
@@ -36,14 +53,15 @@ impl Waiter {
 
     /// Whether a mate is likely to be waiting for this core, and would get it from a yield.
     pub fn is_in_the_way(&self) -> bool {
-        (is_crowded() || self.experience.shares_core.get())
-            && !Core::numbered(cpus::current()).is_hogged(&MACHINE, rough_nanos())
+        (is_crowded() || self.experience.shares_core.get()) && !is_core_hogged(rough_nanos())
     }
 
+    /// Inlined, because each return after a switch is mispredicted.
+    #[inline(always)]
     pub(super) fn yield_core(&self, start: u64, is_first: bool) {
         let (member, experience) = (self.member.get(), &self.experience);
         let core = Core::numbered(note_cpu(member));
-        std::thread::yield_now();
+        rustix::thread::sched_yield();
         let now = rough_nanos();
         let away = age(start, now);
         if away < SLICE_NANOS {
@@ -56,8 +74,15 @@ impl Waiter {
         }
         // A crowd yields all the time, and on a calm machine it learns enough from a look now and then.
         if away < SLICE_NANOS && is_crowded() && !experience.is_reading_due(now) && MACHINE.is_calm(now) {
-            return;
+            return core.note_resumed(member);
         }
+        self.learn_from_switch(core, away, is_first, now);
+    }
+
+    /// For a thread that has yielded `core` to another.
+    #[inline(never)]
+    fn learn_from_switch(&self, core: &Core, away: u64, is_first: bool, now: u64) {
+        let (member, experience) = (self.member.get(), &self.experience);
         let cpu = self.resume();
         self.read_share(core, now);
         let members_here =
