@@ -43,6 +43,8 @@ struct Situation {
     /// The same for the core of the mate with which it would form a pair.
     is_partner_hogged: bool,
     is_contended: bool,
+    /// No core has lately been found hogged or contended.
+    is_calm: bool,
     shares_core: bool,
     /// More members share its core than an even deal would put there.
     is_core_overfull: bool,
@@ -70,7 +72,7 @@ impl Situation {
             && if self.is_too_large { self.is_hogged } else { !self.is_hogged && !self.is_partner_hogged };
         if gains_by_company && work.is_some_and(|work| work < GATHERED_NANOS) {
             Wish::Join(host)
-        } else if self.is_too_large && self.is_core_overfull && !self.is_contended {
+        } else if self.is_too_large && self.is_core_overfull && self.is_calm {
             Wish::EmptierCore
         } else if !self.shares_core || self.is_too_large {
             Wish::Stay
@@ -101,6 +103,7 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
         is_contended: core.is_contended(&MACHINE, now),
         shares_core: experience.shares_core.get(),
         is_core_overfull: rotation::has_more_members_than(member, even_deal),
+        is_calm: MACHINE.is_calm(now),
         lacks_room: MACHINE.lacks_room_for(size),
         nanos_a_meeting: experience.nanos_a_meeting.get(),
     };
@@ -138,8 +141,8 @@ fn visit(waiter: &Waiter, now: u64, suits: impl Fn(u32) -> bool) -> bool {
 
 #[test]
 fn mates_gather_only_where_that_beats_waiting_for_each_other() {
-    let free = Situation { number: 5, size: 8, nanos_a_meeting: Some(10_000), ..Situation::default() };
-    let among_teams = Situation { is_contended: true, lacks_room: true, ..free };
+    let free = Situation { number: 5, size: 8, is_calm: true, nanos_a_meeting: Some(10_000), ..Situation::default() };
+    let among_teams = Situation { is_contended: true, is_calm: false, lacks_room: true, ..free };
     let beside_hogs = Situation { is_hogged: true, ..among_teams };
     let stacked = |situation| Situation { shares_core: true, ..situation };
     let too_large = |situation| Situation { is_too_large: true, ..stacked(situation) };
