@@ -29,6 +29,7 @@ struct Slow {
     outer: Wait,
     course: Course,
     ticket: Option<Ticket>,
+    has_lost_slice: bool,
 }
 
 impl<'a> Patience<'a> {
@@ -108,6 +109,7 @@ impl<'a> Patience<'a> {
             outer: waiter.wait.replace(self.why),
             course: Course::new(now),
             ticket: None,
+            has_lost_slice: false,
         });
         if let Some(ticket) = slow.ticket.take() {
             let (outcome, now) = waiter.sleep(now, || self.signal.sleep(ticket, self.channels, self.longest_sleep));
@@ -125,7 +127,7 @@ impl<'a> Patience<'a> {
         }
         match slow.course.next(conditions) {
             Step::Spin => self.polls_left = if conditions.is_crowded { 0 } else { QUICK_POLLS },
-            Step::Yield => waiter.yield_core(now, slow.course.yields == 1),
+            Step::Yield => slow.has_lost_slice |= waiter.yield_core(now, slow.has_lost_slice),
             Step::Sleep => slow.ticket = Some(self.signal.announce(self.channels)),
         }
     }

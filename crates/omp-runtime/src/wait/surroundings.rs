@@ -48,7 +48,7 @@ impl Waiter {
 
     /// Lets a team mate run that may need this core, for a caller that has no signal to sleep on.
     pub fn make_way(&self) {
-        self.yield_core(rough_nanos(), true);
+        self.yield_core(rough_nanos(), false);
     }
 
     /// Whether a mate is likely to be waiting for this core, and would get it from a yield.
@@ -56,9 +56,10 @@ impl Waiter {
         (is_crowded() || self.experience.shares_core.get()) && !is_core_hogged(rough_nanos())
     }
 
-    /// Inlined, because each return after a switch is mispredicted.
+    /// True if that gave a whole time slice away. `has_lost_slice` says the same of the wait so far.
+    // Inlined, because each return after a switch is mispredicted.
     #[inline(always)]
-    pub(super) fn yield_core(&self, start: u64, is_first: bool) {
+    pub(super) fn yield_core(&self, start: u64, has_lost_slice: bool) -> bool {
         let (member, experience) = (self.member.get(), &self.experience);
         let core = Core::numbered(note_cpu(member));
         rustix::thread::sched_yield();
@@ -70,25 +71,27 @@ impl Waiter {
             experience.spoil_window();
         }
         if away < SWITCH_NANOS {
-            return experience.shares_core.set(false);
+            experience.shares_core.set(false);
+        } else if away < SLICE_NANOS && is_crowded() && !experience.is_reading_due(now) && MACHINE.is_calm(now) {
+            // A crowd yields all the time, and on a calm machine it learns enough from a look now and then.
+            core.note_resumed(member);
+        } else {
+            self.learn_from_switch(core, away, has_lost_slice, now);
         }
-        // A crowd yields all the time, and on a calm machine it learns enough from a look now and then.
-        if away < SLICE_NANOS && is_crowded() && !experience.is_reading_due(now) && MACHINE.is_calm(now) {
-            return core.note_resumed(member);
-        }
-        self.learn_from_switch(core, away, is_first, now);
+        away >= SLICE_NANOS
     }
 
     /// For a thread that has yielded `core` to another.
     #[inline(never)]
-    fn learn_from_switch(&self, core: &Core, away: u64, is_first: bool, now: u64) {
+    fn learn_from_switch(&self, core: &Core, away: u64, has_lost_slice: bool, now: u64) {
         let (member, experience) = (self.member.get(), &self.experience);
         let cpu = self.resume();
         self.read_share(core, now);
         let members_here =
             member.size.get().div_ceil(process::cores()).max(1 + u32::from(experience.shares_core.get()));
-        // A wait beside mates counts once, since one of them may be running serial code.
-        if away >= SLICE_NANOS && (is_first || members_here == 1) {
+        // A wait beside mates counts once, since one of them may be running serial code. That need not be its first
+        // yield: a hog gets its turn at every third or so, and the waits can fall into step with that.
+        if away >= SLICE_NANOS && (!has_lost_slice || members_here == 1) {
             let hog =
                 experience.note_lost_slice(LostSlice { now, members_here, is_suspect: core.is_suspect(&MACHINE, now) });
             if hog.is_some() {
