@@ -1,30 +1,35 @@
 //! The CPU quota of the process's control group.
 
-use procfs_core::process::{MountInfo, MountInfos};
-use procfs_core::{FromRead, ProcessCGroups};
+use procfs_core::process::MountInfo;
+use procfs_core::{FromBufRead, ProcessCGroups};
 use std::fs::read_to_string;
 use std::path::Path;
 
 /// The tightest quota on this process, in whole processors, rounded up. `root` is `/` except in tests.
 pub fn cpu_quota(root: &Path) -> Option<u32> {
-    let groups = ProcessCGroups::from_file(root.join("proc/self/cgroup")).ok()?.0;
+    let groups = ProcessCGroups::from_buf_read(&*std::fs::read(root.join("proc/self/cgroup")).ok()?).ok()?.0;
     // Where both versions are mounted, the controller belongs to version 1.
     let version_1 = groups.iter().find(|group| group.controllers.iter().any(|name| name == "cpu"));
     let group = version_1.or_else(|| groups.iter().find(|group| group.hierarchy == 0))?;
-    let has_controller = |mount: &&MountInfo| match version_1 {
+    let has_controller = |mount: &MountInfo| match version_1 {
         Some(_) => mount.fs_type == "cgroup" && mount.super_options.contains_key("cpu"),
         None => mount.fs_type == "cgroup2",
     };
     let read_quota = if version_1.is_some() { quota_of_version_1 } else { quota_of_version_2 };
 
-    let mounts = MountInfos::from_file(root.join("proc/self/mountinfo")).ok()?.0;
-    let quota_under = |mount: &MountInfo| {
+    // Each process pays for this at its start, and a machine can have thousands of mounts, so few lines are parsed.
+    let table = std::fs::read(root.join("proc/self/mountinfo")).ok()?;
+    let table = String::from_utf8_lossy(&table);
+    let mark = if version_1.is_some() { "cpu" } else { "cgroup2" };
+    let has_mark = |line: &&str| line.split([' ', ',']).any(|word| word == mark);
+    let mounts = table.lines().filter(has_mark).filter_map(|line| MountInfo::from_line(line).ok());
+    let quota_under = |mount: MountInfo| {
         // A container's mount starts at its own group, or shows a group that it cannot name.
         let below = Path::new(&group.pathname).strip_prefix(unescaped(&mount.root)).unwrap_or(Path::new(""));
         let top = root.join(unescaped(mount.mount_point.to_str()?).trim_start_matches('/'));
         below.ancestors().filter_map(|group| read_quota(&top.join(group))).min()
     };
-    mounts.iter().filter(has_controller).filter_map(quota_under).min()
+    mounts.filter(has_controller).filter_map(quota_under).min()
 }
 
 /// The kernel writes four characters of a mount's paths in octal.
@@ -34,7 +39,7 @@ fn unescaped(path: &str) -> String {
 
 fn quota_of_version_1(folder: &Path) -> Option<u32> {
     let read = |name| read_to_string(folder.join(name)).ok();
-    processors(&read("cpu.cfs_quota_us")?, &read("cpu.cfs_period_us")?)
+    processors(&read("cpu.cfs_quota_us").filter(|quota| !quota.starts_with('-'))?, &read("cpu.cfs_period_us")?)
 }
 
 fn quota_of_version_2(folder: &Path) -> Option<u32> {

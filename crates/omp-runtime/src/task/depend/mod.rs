@@ -102,9 +102,14 @@ pub(super) struct SpareTables(RefCell<Vec<Box<Table>>>);
 impl SpareTables {
     pub(super) fn keep(&self, table: Option<Box<Table>>) {
         let mut tables = self.0.borrow_mut();
-        let has_room = tables.len() < 32;
-        // Out-of-date entries pile up with each use, so a table that has grown is dropped.
-        tables.extend(table.filter(|table| has_room && table.nodes.len() <= 64 && table.entries.capacity() <= 64));
+        // Out-of-date entries pile up with each use, so tables that have grown are dropped. One may be larger, so that
+        // a program that builds a graph in each of its regions does not allocate it anew.
+        let most = if tables.is_empty() { 2048 } else { 64 };
+        let is_small = |table: &Table| table.nodes.len() <= most && table.entries.capacity() <= most;
+        if let Some(mut table) = table.filter(|table| tables.len() < 32 && is_small(table)) {
+            table.backlog = Default::default();
+            tables.push(table);
+        }
     }
 
     pub fn clear(&self) {
