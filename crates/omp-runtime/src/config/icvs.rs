@@ -11,7 +11,7 @@ pub const MAX_ACTIVE_LEVELS: u32 = u8::MAX as u32;
 pub(super) const TRAPEZOIDAL: u32 = 101;
 pub(super) const STATIC_STEAL: u32 = 102;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, Eq)]
 #[repr(C)]
 pub struct Icvs {
     pub thread_limit: u32,
@@ -25,6 +25,16 @@ pub struct Icvs {
     pub(crate) monotonic: bool,
     /// A `ProcBind`.
     pub(crate) bind: u16,
+}
+
+impl PartialEq for Icvs {
+    /// Each fork compares them, and a derived `==` is not inlined.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        // SAFETY: the fields are numbers and flags, and leave no padding.
+        let words = |icvs: &Self| unsafe { std::mem::transmute::<Self, [u32; 5]>(*icvs) };
+        words(self) == words(other)
+    }
 }
 
 impl Icvs {

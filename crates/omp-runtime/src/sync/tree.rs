@@ -10,6 +10,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// The most words that a fork hands to each member.
 pub const MESSAGE_WORDS: usize = 13;
+/// The first of them share a cache line with the word that starts the region.
+pub const WORDS_BESIDE_GO: usize = 5;
 
 #[derive(Default)]
 #[repr(C, align(128))]
@@ -21,7 +23,6 @@ pub struct Node {
     joined: AtomicU8,
     /// For constructs that come just before or after a barrier, when this line is at hand.
     pub claims: AtomicU32,
-    /// The first five are on the line of `go`.
     message: [AtomicUsize; MESSAGE_WORDS],
 }
 

@@ -280,10 +280,10 @@ impl Scheduler {
 
     /// Waits for all descendants of the implicit task, and helps with any task meanwhile.
     #[inline(always)]
-    pub(crate) fn finish_own_tasks(&'static self, why: Wait) {
+    pub(crate) fn finish_own_tasks(&'static self, why: impl FnOnce() -> Wait) {
         let task = &self.member().implicit;
         if !task.near.is_settled(&task.far) {
-            self.await_stolen(None, why, &|| task.near.is_settled(&task.far));
+            self.await_stolen(None, why(), &|| task.near.is_settled(&task.far));
         }
     }
 

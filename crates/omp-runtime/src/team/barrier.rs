@@ -33,7 +33,7 @@ impl TeamSync {
     #[inline]
     pub(super) fn meet(self, why: Wait) -> bool {
         let (tasks, member, team) = (self.0.tasks(), self.0.member(), self.0.team());
-        tasks.finish_own_tasks(why);
+        tasks.finish_own_tasks(|| why);
         if member.size() > 1 {
             if team.waits().is_broken() {
                 return false;

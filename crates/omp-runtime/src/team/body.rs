@@ -2,7 +2,7 @@
 
 use super::Participant;
 use crate::os::call;
-use crate::sync::tree::{Go, MESSAGE_WORDS, Node};
+use crate::sync::tree::{Go, MESSAGE_WORDS, Node, WORDS_BESIDE_GO};
 
 /// Runs a member's part of a region. It is how each ABI says in which way to call the user's function.
 pub type Launch = unsafe fn(&'static Participant, &Body);
@@ -20,12 +20,13 @@ impl Body {
     /// Each member may call `launch` with this body, until the region ends.
     #[inline]
     pub unsafe fn new(launch: Launch, function: usize, arguments: impl IntoIterator<Item = usize>) -> Self {
-        let mut body = Self { words: [0; _], length: 2 };
+        let (mut body, mut length) = (Self { words: [0; _], length: 0 }, 2);
         (body.words[0], body.words[1]) = (launch as usize, function);
         for argument in arguments {
-            body.words[body.length] = argument;
-            body.length += 1;
+            body.words[length] = argument;
+            length += 1;
         }
+        body.length = length;
         body
     }
 
@@ -38,7 +39,11 @@ impl Body {
     #[inline]
     pub(super) fn receive(node: &Node, go: Go) -> Self {
         let mut body = Self { words: [0; _], length: go.words() };
-        body.words.iter_mut().take(go.words()).enumerate().for_each(|(index, word)| *word = node.word(index));
+        // The words on the line of `go` cost less to copy than to count.
+        (0..WORDS_BESIDE_GO).for_each(|index| body.words[index] = node.word(index));
+        if go.words() > WORDS_BESIDE_GO {
+            (WORDS_BESIDE_GO..MESSAGE_WORDS).for_each(|index| body.words[index] = node.word(index));
+        }
         body
     }
 
@@ -52,7 +57,7 @@ impl Body {
         self.words[1]
     }
 
-    /// The arguments, padded with zeros, and their number.
+    /// The arguments, padded with words that mean nothing, and their number.
     #[inline]
     pub fn arguments(&self) -> (&[usize], usize) {
         (&self.words[2..], self.length - 2)

@@ -27,6 +27,15 @@ pub struct Request {
     pub dialect: Dialect,
 }
 
+/// What the end of a region has to undo.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    /// How much it has added to its contention group's `busy`.
+    counted: u32,
+    /// Its leader's `Sizer` waits for its end.
+    is_timed: bool,
+}
+
 /// A team that is ready to start a region.
 #[must_use]
 pub struct Fork {
@@ -54,19 +63,13 @@ impl Participant {
     fn fork_for(&'static self, request: Request, function: impl Fn() -> usize, site: CallSite) -> Fork {
         let (icvs, outer) = (self.tasks.icvs(), self.team().region());
         let requested = if request.threads > 0 { request.threads } else { icvs.threads.into() };
-        let (mut size, mut counted, mut is_timed) = (requested, 0, false);
-        if outer.active_level >= icvs.max_active_levels.into() {
-            size = 1;
-        } else if size > 1 && (icvs.dynamic || icvs.thread_limit < i32::MAX as u32 || size > MAX_THREADS) {
-            if icvs.dynamic {
-                let key = Key { return_address: site.return_address, function: function(), asked: size };
-                (size, is_timed) = self.choose_size(key, request.threads > 0, request.shortfall.is_some());
-            }
-            (size, counted) = limit_size(size, self.tasks.icvs(), outer);
-        }
-        let team = self.take_team(size);
-        team.lead.counted.set(counted);
-        team.lead.is_timed.set(is_timed);
+        let size = if outer.active_level < icvs.max_active_levels.into() { requested } else { 1 };
+        let team = if size > 1 && (icvs.dynamic || icvs.thread_limit < i32::MAX as u32 || size > MAX_THREADS) {
+            let key = Key { return_address: site.return_address, function: function(), asked: size };
+            self.take_limited_team(key, request.threads > 0, request.shortfall.is_some())
+        } else {
+            self.take_team(size)
+        };
         if config::get().has_lists_or_places || request.nested_threads.is_some() || outer.thread_list.is_some() {
             let region = self.refined_region(team, request.bind, request.nested_threads, request.dialect);
             self.fork_team(team, || region, requested, site)
@@ -75,8 +78,32 @@ impl Participant {
         }
     }
 
-    /// Applies `dyn-var`. Gives the size, and whether the region is being timed.
+    /// A team of as many of the threads that `key` asks for as `dyn-var` and the limits allow.
     #[inline(never)]
+    fn take_limited_team(&self, key: Key, has_clause: bool, is_strict: bool) -> &'static Team {
+        let icvs = self.tasks.icvs();
+        let (size, is_timed) =
+            if icvs.dynamic { self.choose_size(key, has_clause, is_strict) } else { (key.asked, false) };
+        let (size, counted) = limit_size(size, icvs, self.team().region());
+        let team = self.take_team(size);
+        team.lead.limits.set(Some(Limits { counted, is_timed }));
+        team
+    }
+
+    /// For a region that has ended.
+    #[inline(never)]
+    fn lift_limits(&self, team: &Team) {
+        let Some(Limits { counted, is_timed }) = team.lead.limits.take() else { return };
+        if is_timed {
+            self.sizer.end();
+        }
+        if let (1.., Some(contention)) = (counted, team.region().contention) {
+            // Relaxed: only a count.
+            contention.busy.fetch_sub(counted, Relaxed);
+        }
+    }
+
+    /// Applies `dyn-var`. Gives the size, and whether the region is being timed.
     fn choose_size(&self, key: Key, has_clause: bool, is_strict: bool) -> (u32, bool) {
         if self.team().region().active_level > 0 {
             return (key.asked.min(process::cores().saturating_sub(awake_workers()).max(1)), false);
@@ -149,7 +176,7 @@ impl Participant {
             let region = region();
             let shares_mode = region.dialect.conventions().shares_float_mode && config::get().inherits_float_mode;
             let region = Region { float_mode: shares_mode.then(FloatMode::current), ..region };
-            if *team.region() != region {
+            if !team.region().is_same_as(&region) {
                 team.region.set(region);
             }
         }
@@ -207,7 +234,7 @@ impl Participant {
     ///
     /// # Safety
     /// This is the implicit task of its primary thread, and [`Fork::start`] began it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn join(&'static self, site: CallSite) {
         let (member, team, region) = (self.member(), self.team(), self.team().region());
         // Relaxed: set while the process had one thread.
@@ -232,16 +259,12 @@ impl Participant {
             self.unbind();
         }
         team.lead.running.set(0);
-        if team.lead.is_timed.replace(false) {
-            self.sizer.end();
-        }
         // The workers are free for other teams before the thread limit lets those ask for them.
         if !is_abandoned() {
             self.put_back(team);
         }
-        if let (counted @ 1.., Some(contention)) = (team.lead.counted.replace(0), region.contention) {
-            // Relaxed: only a count.
-            contention.busy.fetch_sub(counted, Relaxed);
+        if team.lead.limits.get().is_some() {
+            self.lift_limits(team);
         }
     }
 
@@ -255,7 +278,7 @@ impl Participant {
         if member.team.region().observed {
             report::end_implicit_task(self, site);
         } else {
-            self.tasks.finish_own_tasks(Wait::on(member.team, State::WaitBarrierImplicitParallel, site));
+            self.tasks.finish_own_tasks(|| Wait::on(member.team, State::WaitBarrierImplicitParallel, site));
         }
         self.tasks.release_table(&member.tasks.implicit);
     }

@@ -58,7 +58,7 @@ pub(crate) enum Kind {
 }
 
 /// What the members of a team inherit from the task that met the construct.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct Region {
     pub parent: Option<TaskRef>,
@@ -80,6 +80,21 @@ pub(crate) struct Region {
     dialect: Dialect,
     /// A tool or debugger listened when the region began. All members must agree on that.
     observed: bool,
+}
+
+impl Region {
+    /// A derived `==` is not inlined, so `other` would be built in memory while the workers wait for the fork.
+    #[inline(always)]
+    fn is_same_as(&self, other: &Self) -> bool {
+        macro_rules! compare {
+            ($($field:ident)*) => {{
+                let Self { $($field),* } = other;
+                $(self.$field == *$field)&&*
+            }};
+        }
+        compare!(parent contention thread_list allocator icvs level active_level depth league_number league_size
+            placement float_mode kind dialect observed)
+    }
 }
 
 /// Like threads, teams are reused and never freed, so a worker may still look for tasks in one whose region has ended.
@@ -110,10 +125,8 @@ pub(crate) struct Lead {
     pub running: Cell<u64>,
     pub return_address: Cell<usize>,
     flags: Cell<ompt::ParallelFlags>,
-    /// How much this region has added to its contention group's `busy`.
-    counted: Cell<u32>,
-    /// Its leader's `Sizer` waits for the end of this region.
-    is_timed: Cell<bool>,
+    /// Set only during a region whose size something may have limited.
+    limits: Cell<Option<fork::Limits>>,
     role: Cell<Role>,
 }
 

@@ -1,10 +1,10 @@
 //! A worker's life: it waits at its post, runs its part of each region, and follows the pool's orders.
 
 use super::pool::{Order, RECALL};
-use super::{Body, Participant, report, startup};
+use super::{Body, FAN, Participant, report, startup};
 use crate::events::{CallSite, Wait};
 use crate::os::float_mode::FloatMode;
-use crate::sync::tree::Go;
+use crate::sync::tree::{Go, Node};
 use crate::wait::channel;
 use ompt::State;
 
@@ -27,8 +27,9 @@ impl Participant {
         let mut shift = Shift { last_go: self.member().post.last_go.get(), float_mode: None };
         while !self.is_orphan.get() {
             let member = self.member();
-            let Some(order) = self.await_work(&mut shift) else {
-                self.run_region(&mut shift);
+            let start_node = member.seat().start_node();
+            let Some(order) = self.await_work(start_node, &mut shift) else {
+                self.run_region(start_node, &mut shift);
                 continue;
             };
             member.tasks.withdraw_mark();
@@ -50,9 +51,8 @@ impl Participant {
 
     /// Gives none when a region has started that needs this worker.
     #[inline(always)]
-    fn await_work(&'static self, shift: &mut Shift) -> Option<Order> {
+    fn await_work(&'static self, start_node: &Node, shift: &mut Shift) -> Option<Order> {
         let (member, team) = (self.member(), self.team());
-        let start_node = member.seat().start_node();
         let mut patience = self.tasks.patience(None, channel::FORK, Wait::on(team, State::Idle, CallSite::NONE));
         loop {
             // A worker that has an order is in no region that starts before it has carried that out.
@@ -83,12 +83,12 @@ impl Participant {
     }
 
     #[inline(always)]
-    fn run_region(&'static self, shift: &mut Shift) {
+    fn run_region(&'static self, start_node: &Node, shift: &mut Shift) {
         let (member, team, go) = (self.member(), self.team(), shift.last_go);
         member.waits().size.set(go.size());
         self.tasks.waiter.may_move.set(true);
-        let body = Body::receive(member.seat().start_node(), go);
-        if member.seat().fork(go, body.message()) {
+        let body = Body::receive(start_node, go);
+        if go.size() > FAN && member.seat().fork(go, body.message()) {
             team.signal().notify(channel::FORK);
         }
         self.enter(member, go, body.function());

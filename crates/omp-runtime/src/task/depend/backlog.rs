@@ -17,7 +17,7 @@ const SHORT_NANOS: u64 = 4_000;
 const BASE_BYTES: u64 = 24 << 20;
 const BYTES_FOR_A_MEMBER: u64 = 4 << 20;
 /// The producer looks at its backlog each time it has made this much.
-const CHECKED_BYTES: u64 = 16 << 10;
+const CHECKED_BYTES: u64 = 32 << 10;
 /// A backlog that stands still may be waiting for its producer, so its bound grows after each such pause.
 const STALL: Duration = Duration::from_millis(10);
 
@@ -76,14 +76,18 @@ impl Backlog {
 /// Keeps a producer from running far ahead of its tasks. It has just left one with `size` bytes of data waiting.
 #[inline]
 pub(in crate::task) fn limit_backlog(scheduler: &'static Scheduler, size: u32, dependences: usize, site: CallSite) {
-    if let Some(mut backlog) =
-        scheduler.with_table(|table| table.backlog.add(size, dependences).then_some(table.backlog))
-    {
-        run_short_tasks(scheduler, &mut backlog);
-        await_room(scheduler, &mut backlog, site);
-        backlog.expected = unfinished(scheduler);
-        scheduler.with_table(|table| table.backlog = backlog);
+    if scheduler.with_table(|table| table.backlog.add(size, dependences)) {
+        work_off_backlog(scheduler, site);
     }
+}
+
+#[inline(never)]
+fn work_off_backlog(scheduler: &'static Scheduler, site: CallSite) {
+    let mut backlog = scheduler.with_table(|table| table.backlog);
+    run_short_tasks(scheduler, &mut backlog);
+    await_room(scheduler, &mut backlog, site);
+    backlog.expected = unfinished(scheduler);
+    scheduler.with_table(|table| table.backlog = backlog);
 }
 
 fn unfinished(scheduler: &Scheduler) -> u32 {
@@ -113,7 +117,7 @@ fn run_short_tasks(scheduler: &'static Scheduler, backlog: &mut Backlog) {
         }
         backlog.were_short = rough_nanos_since(start) <= ran * SHORT_NANOS;
         if backlog.were_short {
-            round = 32;
+            round = 64;
         } else {
             (backlog.coarse_until, round) = (2 * unfinished(scheduler), 1);
         }

@@ -112,6 +112,11 @@ impl SpareTables {
         }
     }
 
+    #[inline(never)]
+    fn take(&self) -> Box<Table> {
+        self.0.borrow_mut().pop().unwrap_or_default()
+    }
+
     pub fn clear(&self) {
         self.0.take();
     }
@@ -201,10 +206,10 @@ impl Table {
 }
 
 impl Scheduler {
-    #[inline]
+    #[inline(always)]
     fn with_table<T>(&self, change: impl FnOnce(&mut Table) -> T) -> T {
         let parent = self.task();
-        let mut table = parent.table.take().or_else(|| self.spare_tables.0.borrow_mut().pop()).unwrap_or_default();
+        let mut table = parent.table.take().unwrap_or_else(|| self.spare_tables.take());
         let result = change(&mut table);
         parent.table.set(Some(table));
         result
