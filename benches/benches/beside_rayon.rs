@@ -6,7 +6,7 @@ mod factor;
 mod tile;
 
 use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
-use omp_runtime::{Schedule, parallel_fold, parallel_for_each, parallel_reduce};
+use omp_runtime::{Schedule, parallel_fold_each, parallel_for_each, parallel_reduce};
 use rayon::prelude::*;
 use std::hint::black_box;
 
@@ -48,8 +48,8 @@ fn histograms(criterion: &mut Criterion) {
         left
     }
     fn ours(bytes: &[u8]) -> Vec<u32> {
-        let count = move |counts: &mut Vec<u32>, index: usize| counts[usize::from(bytes[index])] += 1;
-        parallel_fold(0..bytes.len(), Schedule::STATIC, empty, count, add)
+        let count = |counts: &mut Vec<u32>, &byte: &u8| counts[usize::from(byte)] += 1;
+        parallel_fold_each(bytes, Schedule::STATIC, empty, count, add)
     }
     fn rayons(bytes: &[u8]) -> Vec<u32> {
         let count = |mut counts: Vec<u32>, &byte: &u8| {

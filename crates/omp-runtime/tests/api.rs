@@ -39,6 +39,9 @@ fn loops_visit_each_index_once_under_every_schedule() {
             items.iter_mut().for_each(|item| *item -= number * piece);
         });
         assert!(items.into_iter().eq((0..length).map(|index| index % piece)));
+        let items: Vec<_> = (0..length).collect();
+        let total = parallel_fold_each(&items, schedule, || 0, |sum, item| *sum += item + 1, |a, b| a + b);
+        assert_eq!(total, length * (length + 1) / 2);
         let mut seen = parallel_fold(0..length, schedule, Vec::new, Vec::push, |a, b| [a, b].concat());
         if schedule != Schedule::STATIC {
             seen.sort_unstable();

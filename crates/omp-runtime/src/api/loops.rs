@@ -60,15 +60,14 @@ pub fn parallel_chunks_mut<T: Send>(
 /// so the result should not depend on their order; where it does, use [`parallel_reduce`](crate::parallel_reduce).
 ///
 /// ```
-/// let text = b"abracadabra";
-/// let counts = omp_runtime::parallel_fold(
-///     0..text.len(),
+/// let divisors = omp_runtime::parallel_fold(
+///     1..29,
 ///     omp_runtime::Schedule::STATIC,
-///     || [0; 256],
-///     |counts, index| counts[usize::from(text[index])] += 1,
-///     |left, right| std::array::from_fn(|byte| left[byte] + right[byte]),
+///     Vec::new,
+///     |found, number| found.extend((28 % number == 0).then_some(number)),
+///     |left, right| [left, right].concat(),
 /// );
-/// assert_eq!(counts[usize::from(b'a')], 5);
+/// assert_eq!(divisors, [1, 2, 4, 7, 14, 28]);
 /// ```
 #[inline]
 pub fn parallel_fold<S: Send>(
@@ -78,15 +77,50 @@ pub fn parallel_fold<S: Send>(
     fold: impl Fn(&mut S, usize) + Sync,
     merge: impl FnMut(S, S) -> S,
 ) -> S {
-    // A function's `&mut` argument tells the compiler that writes to the state change nothing that `fold` reads.
-    #[inline(never)]
-    fn fold_chunk<S>(state: &mut S, chunk: Range<usize>, fold: &impl Fn(&mut S, usize)) {
-        chunk.for_each(|index| fold(state, index));
-    }
+    fold_chunks(range, schedule, new_state, move |state, chunk| fold_all(state, chunk, &fold), merge)
+}
+
+/// Like [`parallel_fold`], over the elements of `items`. That spares a check of each index.
+///
+/// ```
+/// let counts = omp_runtime::parallel_fold_each(
+///     b"abracadabra",
+///     omp_runtime::Schedule::STATIC,
+///     || [0; 256],
+///     |counts, &byte| counts[usize::from(byte)] += 1,
+///     |left, right| std::array::from_fn(|byte| left[byte] + right[byte]),
+/// );
+/// assert_eq!(counts[usize::from(b'a')], 5);
+/// ```
+#[inline]
+pub fn parallel_fold_each<'a, T: Sync, S: Send>(
+    items: &'a [T],
+    schedule: Schedule,
+    new_state: impl Fn() -> S + Sync,
+    fold: impl Fn(&mut S, &'a T) + Sync,
+    merge: impl FnMut(S, S) -> S,
+) -> S {
+    fold_chunks(0..items.len(), schedule, new_state, move |state, chunk| fold_all(state, &items[chunk], &fold), merge)
+}
+
+/// Its `&mut` argument tells the compiler that writes to the state change nothing that `fold` reads.
+#[inline(never)]
+fn fold_all<S, T>(state: &mut S, items: impl IntoIterator<Item = T>, fold: &impl Fn(&mut S, T)) {
+    items.into_iter().for_each(|item| fold(state, item));
+}
+
+#[inline]
+fn fold_chunks<S: Send>(
+    range: Range<usize>,
+    schedule: Schedule,
+    new_state: impl Fn() -> S + Sync,
+    fold_chunk: impl Fn(&mut S, Range<usize>) + Sync,
+    merge: impl FnMut(S, S) -> S,
+) -> S {
     let states = gather(move |runtime| {
         let mut state = new_state();
         // SAFETY: this is the region's only construct, and a panic cancels the region.
-        unsafe { runtime.share(range.clone(), schedule, |chunk| fold_chunk(&mut state, chunk, &fold)) };
+        unsafe { runtime.share(range.clone(), schedule, |chunk| fold_chunk(&mut state, chunk)) };
         state
     });
     states.reduce(merge).expect("a team has at least one member")

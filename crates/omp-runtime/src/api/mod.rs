@@ -13,7 +13,7 @@ mod tasks;
 pub use crate::config::Schedule;
 pub use access::{Access, Data, Lend, Reading, Writing};
 pub use dataflow::{Graph, dataflow};
-pub use loops::{parallel_chunks_mut, parallel_fold, parallel_for, parallel_for_each};
+pub use loops::{parallel_chunks_mut, parallel_fold, parallel_fold_each, parallel_for, parallel_for_each};
 pub use reduce::parallel_reduce;
 pub use regions::{Team, parallel, parallel_with};
 pub use tasks::{Scope, join, scope};
