@@ -9,6 +9,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// This many turns in a row are announced on one line, so few members wait on each.
 const TURNS_ON_A_LINE: u32 = 4;
+/// A member that was early for one turn expects to be early for this many more.
+const DELAYED_LOOKS: u32 = 64;
 
 /// Turns are numbered through all of a team's ordered loops.
 #[derive(Default)]
@@ -22,6 +24,7 @@ pub(super) struct Order {
     /// Ordered regions that the chunk may still run; 0 once it has passed its turn on.
     regions_left: Cell<u64>,
     has_turn: Cell<bool>,
+    delayed_looks: Cell<u32>,
 }
 
 impl Order {
@@ -42,6 +45,17 @@ impl Order {
         self.regions_left.set(if size == 1 { 0 } else { iterations });
         self.has_turn.set(false);
     }
+
+    /// Where the first look finds the turn, the processor fetches the region's data along with it. So a member that is
+    /// usually early lets about the time pass that a turn needs to go to a mate and back.
+    #[inline]
+    fn delay_first_look(&self) {
+        if self.delayed_looks.get() > 0 {
+            self.delayed_looks.update(|left| left - 1);
+            std::hint::spin_loop();
+            std::hint::spin_loop();
+        }
+    }
 }
 
 impl MemberLoops {
@@ -55,10 +69,15 @@ impl MemberLoops {
         let (order, team) = (&self.order, waiter.team());
         if order.regions_left.get() > 0 && !order.has_turn.replace(true) {
             let (keeper, turn) = (self.keeper_of(order.slot.get()), order.turn.get());
-            let why = Wait::on(team, State::WaitOrdered, site);
             // Acquire: pairs with `give_turn`.
-            Patience::new(waiter, &keeper.signal, channel::keyed(turn as u32), why)
-                .until(|| keeper.turn.load(Acquire) == turn || team.is_broken());
+            let has_come = || keeper.turn.load(Acquire) == turn;
+            order.delay_first_look();
+            if !has_come() {
+                order.delayed_looks.set(DELAYED_LOOKS);
+                let why = Wait::on(team, State::WaitOrdered, site);
+                Patience::new(waiter, &keeper.signal, channel::keyed(turn as u32), why)
+                    .until(|| has_come() || team.is_broken());
+            }
         }
     }
 

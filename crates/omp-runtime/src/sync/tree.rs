@@ -57,7 +57,7 @@ impl Node {
     }
 
     /// False if another member has sent it already.
-    #[inline]
+    #[inline(always)]
     fn send(&self, go: Go, message: &[usize]) -> bool {
         // Relaxed: only spares work.
         if self.go.load(Relaxed) == go.0 {
@@ -175,11 +175,17 @@ impl<'a, Nodes: Fn(u32) -> &'a Node, const FAN: u32> Seat<Nodes, FAN> {
     }
 
     /// Starts the groups that this member leads. True if any had not been started.
-    #[inline]
+    #[inline(always)]
     pub fn fork(&self, go: Go, message: &[usize]) -> bool {
         if self.size <= FAN {
-            return self.number == 0 && self.size > 1 && (self.nodes)(1).send(go, message);
+            self.number == 0 && self.size > 1 && (self.nodes)(1).send(go, message)
+        } else {
+            self.fork_groups(go, message)
         }
+    }
+
+    #[inline(never)]
+    fn fork_groups(&self, go: Go, message: &[usize]) -> bool {
         let groups = Self::strides_below(self.own_stride()).filter_map(|stride| self.group(stride));
         groups.fold(false, |has_sent, (node, _)| node.send(go, message) | has_sent)
     }

@@ -114,7 +114,7 @@ fn gate_of(member: &Member) -> &'static AtomicU16 {
 }
 
 impl TeamSync {
-    #[inline]
+    #[inline(always)]
     pub fn reduce(self, partial: Partial, site: CallSite) -> Reduction {
         let (member, team, settings) = (self.0.member(), self.0.team(), config::get());
         let method = settings.reduction.filter(|_| member.size() > 1);
@@ -197,10 +197,11 @@ impl Meeting {
         // Acquire: pairs with `end_reduce`.
         let take =
             || gate.load(Relaxed) == turn && gate.compare_exchange(turn, turn | IS_TAKEN, Acquire, Relaxed).is_ok();
-        if self.await_mate(0, take) { (turn + 1) & TURN } else { self.take_gate(IS_UNORDERED) }
+        if take() || self.await_mate(0, take) { (turn + 1) & TURN } else { self.take_gate(IS_UNORDERED) }
     }
 
     /// Takes the gate whoever's turn it is, and gives what it is to be afterwards: the same, with `bits`.
+    #[inline(never)]
     fn take_gate(self, bits: u16) -> u16 {
         let (gate, mut open) = (gate_of(self.sync.0.member()), 0);
         self.wait(0, None, |_| {
@@ -213,6 +214,7 @@ impl Meeting {
 
     /// Combines the results of this member's subtree, and hands them to its parent. If they stay with this member, it
     /// takes the gate and gives what that is to be afterwards.
+    #[inline(never)]
     fn go_up_the_tree(self, partial: &Partial) -> Option<u16> {
         let (tasks, member) = (&self.sync.0.tasks, self.sync.0.member());
         // Tools expect a barrier where members wait for each other.
@@ -271,7 +273,7 @@ impl Meeting {
     }
 
     /// Waits until `attempt` succeeds. False if the order has been given up, or is to be now.
-    #[inline]
+    #[inline(never)]
     fn await_mate(self, key: u32, mut attempt: impl FnMut() -> bool) -> bool {
         let (mut has_succeeded, mut since) = (false, None);
         self.wait(key, self.may_give_up.then_some(LOOK_INTERVAL), |has_lasted| {
