@@ -95,17 +95,18 @@ unsafe extern "C" fn task(
     depend: *const usize,
 ) {
     let clauses = if is_deferrable.is_set() { clauses | Clauses::IF } else { clauses };
-    let is_plain = copy.is_none() && !clauses.intersects(Clauses::SPECIAL);
+    let (is_plain, packed) = (copy.is_none() && !clauses.intersects(Clauses::SPECIAL), Packed { alignment, clauses });
     // SAFETY: gcc's contract.
     unsafe {
         match Thread::peek().map(|thread| thread.tasks()).filter(|tasks| is_plain && tasks.runs_bare(clauses.flags())) {
             Some(tasks) => run_bare(tasks, function, data, clauses.flags()),
-            None => copy_and_start(site, function, data, copy, size, Packed { alignment, clauses }, depend),
+            None if is_plain && is_observed() => observe(site, function, data, copy, size, packed, depend),
+            None => copy_and_start(site, function, data, copy, size, packed, depend),
         }
     }
 }
 
-/// Both ways on from `task` take all their arguments in registers, so that it needs no frame.
+/// All ways on from `task` take all their arguments in registers, so that it needs no frame.
 #[repr(C)]
 struct Packed {
     alignment: u32,
@@ -116,6 +117,27 @@ struct Packed {
 unsafe extern "C" fn run_bare(tasks: &'static Scheduler, function: usize, data: *mut u8, flags: Flags) {
     // SAFETY: gcc's contract.
     unsafe { tasks.run_bare(std::mem::transmute::<usize, unsafe extern "C" fn(*mut u8)>(function), data, flags) }
+}
+
+/// A profiler may want a tiny task only counted.
+#[inline(never)]
+unsafe extern "C" fn observe(
+    site: Site,
+    function: usize,
+    data: *mut u8,
+    copy: CopyFunction,
+    size: usize,
+    packed: Packed,
+    depend: *const usize,
+) {
+    // SAFETY: gcc's contract.
+    unsafe {
+        let code = std::mem::transmute::<usize, unsafe extern "C" fn(*mut u8)>(function);
+        if !Thread::peek().is_some_and(|thread| thread.tasks().run_bare_unreported(code, data, packed.clauses.flags()))
+        {
+            copy_and_start(site, function, data, copy, size, packed, depend);
+        }
+    }
 }
 
 #[inline(never)]

@@ -10,7 +10,10 @@
 use super::{Flags, Scheduler};
 use crate::events;
 use crate::os::tls;
+use ompt::allowance::Allowances;
 use std::ptr::NonNull;
+
+type Function = unsafe extern "C" fn(*mut u8);
 
 /// Set in the thread-local word while a bare task runs. It makes the word negative, which no address is.
 pub(crate) const BARE_MARK: usize = 1 << 63;
@@ -85,8 +88,12 @@ impl Scheduler {
     /// Whether a task without dependences is to be run by `run_bare`.
     #[inline(always)]
     pub fn runs_bare(&self, flags: Flags) -> bool {
-        events::are_tasks_plain()
-            && (flags.contains(Flags::UNDEFERRED) || self.must_run_child_of(self.flags_and_depth()))
+        events::are_tasks_plain() && self.would_run_at_once(flags)
+    }
+
+    #[inline(always)]
+    fn would_run_at_once(&self, flags: Flags) -> bool {
+        flags.contains(Flags::UNDEFERRED) || self.must_run_child_of(self.flags_and_depth())
     }
 
     /// Runs `function(argument)` as a task, at once and on the caller's own data.
@@ -94,7 +101,35 @@ impl Scheduler {
     /// # Safety
     /// That call is sound.
     #[inline(always)]
-    pub unsafe fn run_bare(&'static self, function: unsafe extern "C" fn(*mut u8), argument: *mut u8, flags: Flags) {
+    pub unsafe fn run_bare(&'static self, function: Function, argument: *mut u8, flags: Flags) {
+        // SAFETY: the caller's contract.
+        unsafe { self.run_bare_while(function, argument, flags, || self.is_bare(), Self::end_recorded) }
+    }
+
+    /// The same for a task that a tool lets go unreported. False if it does not, and nothing has been run.
+    ///
+    /// # Safety
+    /// As for `run_bare`.
+    #[inline(always)]
+    pub unsafe fn run_bare_unreported(&'static self, function: Function, argument: *mut u8, flags: Flags) -> bool {
+        let is_allowed = |it: &&Allowances| self.would_run_at_once(flags) && it.begin_task(function as usize as u64);
+        let Some(allowances) = events::allowances(self).filter(is_allowed) else { return false };
+        let is_still_unreported = || self.is_bare() && allowances.end_task();
+        // SAFETY: the caller's contract.
+        unsafe { self.run_bare_while(function, argument, flags, is_still_unreported, Self::end_reported) };
+        true
+    }
+
+    /// `end_in_full` ends the task, unless `stays_bare` says that it needs no more than to be forgotten.
+    #[inline(always)]
+    unsafe fn run_bare_while(
+        &'static self,
+        function: Function,
+        argument: *mut u8,
+        flags: Flags,
+        stays_bare: impl FnOnce() -> bool,
+        end_in_full: impl FnOnce(&'static Self),
+    ) {
         let (parent, depth) = self.flags_and_depth();
         let flags = flags | parent & Flags::FINAL;
         let bare = Bare { function: function as usize, outer: self.bare.get(), flags, depth: depth + 1 };
@@ -104,8 +139,8 @@ impl Scheduler {
             *self.slot.get() = std::ptr::from_ref(self) as usize | BARE_MARK;
             function(argument);
         }
-        if !self.is_bare() {
-            return self.end_recorded();
+        if !stays_bare() {
+            return end_in_full(self);
         }
         self.bare.set(bare.outer);
         if bare.outer.is_none() {
@@ -117,5 +152,13 @@ impl Scheduler {
     #[inline(never)]
     fn end_recorded(&'static self) {
         self.end_uncounted(self.task());
+    }
+
+    #[inline(never)]
+    fn end_reported(&'static self) {
+        if self.is_bare() {
+            self.record_bare_tasks();
+        }
+        self.count_in_and_end(self.task());
     }
 }

@@ -11,10 +11,10 @@ use crate::symbols::Place;
 const HANDOVER: f64 = 1e-6;
 /// Forking and joining take up to this long, and so does a barrier that nobody is late for.
 const MEETING: f64 = 0.5e-6;
-/// Making and running an empty task takes about this long without a tool. The measured time is mostly the tool's.
-const BARE_TASK: f64 = 15e-9;
-/// An empty region takes about this many times as long under the tool.
-const REGION_SLOWDOWN: f64 = 4.0;
+/// Making and running an empty task takes up to this long without a tool.
+const BARE_TASK: f64 = 8e-9;
+/// An empty task or region takes about this many times as long under the tool.
+const SLOWDOWN: f64 = 2.0;
 
 struct Inquiry<'a> {
     region: &'a Region,
@@ -43,8 +43,11 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
     let graph = process.task_graphs.iter().find(|graph| graph.region == region.place);
     // Where making the tasks is the longest path, the whole team waits for each to be made.
     let has_one_maker = graph.and_then(|graph| graph.path.first()).is_some_and(|part| part.place == region.place);
-    let lost_on_each = BARE_TASK / process.running_share() * if has_one_maker { inquiry.threads } else { 1.0 };
+    let held_up = if has_one_maker { inquiry.threads } else { 1.0 };
     for task in tasks.iter().filter(|task| task.seconds < task.count as f64 * HANDOVER) {
+        // Making and running them took no longer than all that the region did outside other tasks.
+        let at_most = (region.work_seconds - task_seconds + task.seconds).max(task.seconds) / task.count as f64;
+        let lost_on_each = BARE_TASK.min(at_most / SLOWDOWN) / process.running_share() * held_up;
         inquiry.fine_tasks(task, task_seconds, lost_on_each);
     }
     // Tasks that do little of the region's work are not what its threads wait for.
@@ -110,7 +113,7 @@ impl Inquiry<'_> {
             name(place),
             duration(seconds / *count as f64)
         );
-        let lost = (seconds * self.threads - work_seconds) / REGION_SLOWDOWN;
+        let lost = (seconds * self.threads - work_seconds) / SLOWDOWN;
         self.add(
             Fault::ShortRegions,
             place,
