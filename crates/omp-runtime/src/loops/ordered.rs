@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// This many turns in a row are announced on one line, so few members wait on each.
 const TURNS_ON_A_LINE: u32 = 4;
-/// A member that was early for one turn expects to be early for this many more.
-const DELAYED_LOOKS: u32 = 64;
+/// In steps of about a cycle: how much a member that has looked too early adds to its delay, and the longest delay.
+const MORE_DELAY: u32 = 8;
+const LONGEST_DELAY: u32 = 256;
 
 /// Turns are numbered through all of a team's ordered loops.
 #[derive(Default)]
@@ -24,7 +25,7 @@ pub(super) struct Order {
     /// Ordered regions that the chunk may still run; 0 once it has passed its turn on.
     regions_left: Cell<u64>,
     has_turn: Cell<bool>,
-    delayed_looks: Cell<u32>,
+    delay: Cell<u32>,
 }
 
 impl Order {
@@ -46,14 +47,13 @@ impl Order {
         self.has_turn.set(false);
     }
 
-    /// Where the first look finds the turn, the processor fetches the region's data along with it. So a member that is
-    /// usually early lets about the time pass that a turn needs to go to a mate and back.
+    /// Where the first look finds the turn, the processor fetches the region's data along with it. So a member learns to
+    /// look just late enough. A pause instruction is too coarse for that.
     #[inline]
     fn delay_first_look(&self) {
-        if self.delayed_looks.get() > 0 {
-            self.delayed_looks.update(|left| left - 1);
-            std::hint::spin_loop();
-            std::hint::spin_loop();
+        self.delay.update(|steps| steps.saturating_sub(1));
+        for step in 0..self.delay.get() {
+            std::hint::black_box(step);
         }
     }
 }
@@ -73,7 +73,7 @@ impl MemberLoops {
             let has_come = || keeper.turn.load(Acquire) == turn;
             order.delay_first_look();
             if !has_come() {
-                order.delayed_looks.set(DELAYED_LOOKS);
+                order.delay.update(|steps| (steps + MORE_DELAY).min(LONGEST_DELAY));
                 let why = Wait::on(team, State::WaitOrdered, site);
                 Patience::new(waiter, &keeper.signal, channel::keyed(turn as u32), why)
                     .until(|| has_come() || team.is_broken());
@@ -86,8 +86,8 @@ impl MemberLoops {
         let (turn, slot) = (self.order.turn.get() + 1, self.order.slot.get() + 1);
         let keeper = self.keeper_of(if slot == self.size.get() { 0 } else { slot });
         self.order.regions_left.set(0);
-        // Release: the next chunk's regions see this one's. A swap reaches the waiter sooner than a store.
-        keeper.turn.swap(turn, Release);
+        // Release: the next chunk's regions see this one's.
+        keeper.turn.store(turn, Release);
         keeper.signal.notify(channel::keyed(turn as u32));
     }
 
