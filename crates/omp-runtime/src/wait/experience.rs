@@ -19,6 +19,8 @@ const WINDOW_NANOS: u64 = 3_000_000;
 pub struct Experience {
     /// A team mate runs on this core, and cannot while this thread spins.
     pub shares_core: Cell<bool>,
+    /// How long its last yield took.
+    pub last_away: Cell<u64>,
     lost_slice_at: Cell<u64>,
     quick_yields_since: Cell<u32>,
     /// Those of them in which another thread ran, and soon gave the core back.

@@ -8,6 +8,7 @@ mod placement;
 mod policy;
 mod roster;
 mod rotation;
+mod stride;
 mod surroundings;
 
 pub use load::{awake_workers, cores_to_be_had, count_awake_workers, is_crowded};
@@ -106,6 +107,7 @@ pub struct Waiter {
     pub wait: Cell<Wait>,
     pub is_worker: Cell<bool>,
     experience: experience::Experience,
+    stride: stride::Stride,
     moved_at: Cell<u64>,
     /// Until its first region, whoever made this worker may still be setting its mask.
     pub may_move: Cell<bool>,
@@ -118,6 +120,7 @@ impl Waiter {
             wait: Cell::new(Wait::NONE),
             is_worker: Cell::new(false),
             experience: Default::default(),
+            stride: Default::default(),
             moved_at: Cell::new(0),
             may_move: Cell::new(false),
         }

@@ -41,7 +41,8 @@ impl<'a> Patience<'a> {
 
     #[inline]
     fn first_polls(waiter: &Waiter) -> u32 {
-        if is_crowded() || waiter.experience.shares_core.get() { 0 } else { EAGER_POLLS + QUICK_POLLS }
+        let is_in_the_way = waiter.experience.shares_core.get() || is_crowded() && !waiter.stride.is_worth_spinning();
+        if is_in_the_way { 0 } else { EAGER_POLLS + QUICK_POLLS }
     }
 
     #[inline]
@@ -127,7 +128,12 @@ impl<'a> Patience<'a> {
         }
         match slow.course.next(conditions) {
             Step::Spin => self.polls_left = if conditions.is_crowded { 0 } else { QUICK_POLLS },
-            Step::Yield => slow.has_lost_slice |= waiter.yield_core(now, slow.has_lost_slice),
+            Step::Yield => {
+                if conditions.is_crowded && slow.course.yields == 1 {
+                    waiter.note_miss();
+                }
+                slow.has_lost_slice |= waiter.yield_core(now, slow.has_lost_slice);
+            }
             Step::Sleep => slow.ticket = Some(self.signal.announce(self.channels)),
         }
     }

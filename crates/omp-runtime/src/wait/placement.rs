@@ -4,13 +4,15 @@
 //!   there for tens of milliseconds.
 //! - Beside hogs they belong apart too. Their time slices then fall into step, because one whose mate is away sleeps.
 //! - Among teams that yield, mates that meet often do best in pairs, which hand one core back and forth.
+//! - Among the process's own teams, a pair that does little but switch does better apart, where it can keep in step.
 //! - A team with more members than cores goes at the pace of its fullest core. The kernel is slow to even that out,
 //!   because threads that yield all seem to have their data in the cache.
 //! - Such a team cannot keep in step beside hogs, so if it meets often it gathers on one core.
 
 use super::cores::Core;
+use super::experience::SWITCH_NANOS;
 use super::load::{MACHINE, age};
-use super::{MemberWaits, Waiter, rotation};
+use super::{MemberWaits, Waiter, rotation, stride};
 use crate::config::{self, process};
 use crate::os::cpus::{self, CpuSet};
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,6 +21,8 @@ use std::sync::atomic::Ordering::Relaxed;
 const MOVE_INTERVAL_NANOS: u64 = 1_000_000;
 /// Mates gather if all their work between two meetings takes less than this, and part again at twice as much.
 const GATHERED_NANOS: u64 = 600_000;
+/// Mates that have parted in a crowd and are not in step after this many nanoseconds come together again.
+const TIME_TO_GET_IN_STEP: u64 = 20_000_000;
 
 pub fn note_cpu(member: &MemberWaits) -> u32 {
     let cpu = cpus::current();
@@ -39,6 +43,10 @@ struct Situation {
     number: u32,
     size: u32,
     is_too_large: bool,
+    is_crowded: bool,
+    /// It and the mate that shares its core spend more time on switches than on work, and the crowd is small.
+    could_keep_step: bool,
+    has_parted_in_vain: bool,
     is_hogged: bool,
     /// The same for the core of the mate with which it would form a pair.
     is_partner_hogged: bool,
@@ -74,8 +82,12 @@ impl Situation {
             Wish::Join(host)
         } else if self.is_too_large && self.is_core_overfull && self.is_calm {
             Wish::EmptierCore
+        } else if self.has_parted_in_vain {
+            Wish::Join(host)
         } else if !self.shares_core || self.is_too_large {
             Wish::Stay
+        } else if self.is_crowded {
+            if self.is_calm && self.could_keep_step { Wish::OwnCore } else { Wish::Stay }
         } else if self.is_hogged || meets_rarely {
             Wish::OwnCore
         } else if self.is_contended && self.lacks_room {
@@ -97,6 +109,14 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
     let situation = Situation {
         number,
         size,
+        is_crowded: super::is_crowded(),
+        has_parted_in_vain: age(waiter.moved_at.get(), now) > TIME_TO_GET_IN_STEP
+            && !waiter.stride.is_worth_spinning()
+            && waiter.stride.has_parted.take()
+            && super::is_crowded(),
+        could_keep_step: stride::is_possible(size, super::awake_workers(), process::cores())
+            && experience.last_away.get() < 3 * SWITCH_NANOS
+            && experience.nanos_a_meeting.get().is_some_and(|nanos| nanos < SWITCH_NANOS),
         is_too_large: size > process::cores(),
         is_hogged: core.is_suspect(&MACHINE, now),
         is_partner_hogged: Core::numbered(cpu_of_mate(member, number & !1)).is_suspect(&MACHINE, now),
@@ -111,7 +131,8 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
         Wish::Join(host) if cpu_of_mate(member, host) != cpu => {
             visit(waiter, now, |other| other == cpu_of_mate(member, host))
         }
-        wish @ (Wish::OwnCore | Wish::UncontendedCore) if !super::is_crowded() => {
+        wish @ (Wish::OwnCore | Wish::UncontendedCore) => {
+            waiter.stride.has_parted.set(situation.is_crowded);
             waiter.moved_at.set(now);
             let cpus_below = |end| (0..end).map(|number| cpu_of_mate(member, number));
             let used: CpuSet = cpus_below(size).collect();
@@ -154,6 +175,9 @@ fn mates_gather_only_where_that_beats_waiting_for_each_other() {
         (among_teams, Wish::Join(4)),
         (stacked(coarse(among_teams)), Wish::OwnCore),
         (Situation { is_partner_hogged: true, ..among_teams }, Wish::Stay),
+        (Situation { is_crowded: true, ..stacked(free) }, Wish::Stay),
+        (Situation { is_crowded: true, could_keep_step: true, ..stacked(free) }, Wish::OwnCore),
+        (Situation { is_crowded: true, has_parted_in_vain: true, ..free }, Wish::Join(4)),
         (beside_hogs, Wish::Stay),
         (stacked(beside_hogs), Wish::OwnCore),
         (too_large(free), Wish::Stay),

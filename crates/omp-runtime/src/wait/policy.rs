@@ -23,6 +23,8 @@ pub struct Conditions {
     pub budget: u64,
     pub is_crowded: bool,
     pub shares_core: bool,
+    /// In a crowd: its mates are probably running too.
+    pub is_in_step: bool,
     /// In a crowd: its mates on this core are all waiting too, so a yield would more likely lose a turn than help.
     pub is_last_here: bool,
     /// A rival keeps the core for a whole slice after a yield, while a sleeper gets it back when woken.
@@ -47,8 +49,9 @@ impl Course {
     }
 
     pub fn next(&mut self, conditions: Conditions) -> Step {
-        let Conditions { now, budget, is_crowded, shares_core, is_last_here, is_hogged } = conditions;
-        let (waited, is_in_the_way) = (now.wrapping_sub(self.since), is_crowded || shares_core);
+        let Conditions { now, budget, is_crowded, shares_core, is_in_step, is_last_here, is_hogged } = conditions;
+        let (waited, is_in_the_way) =
+            (now.wrapping_sub(self.since), shares_core || is_crowded && !(is_in_step && self.yields == 0));
         // In a crowd one turn round the core can outlast the budget.
         let has_time = waited < budget || is_crowded && budget > 0 && self.yields < 4;
         if !has_time || is_hogged && (is_in_the_way || waited > HOLD_NANOS) {
@@ -81,6 +84,7 @@ fn a_wait_makes_way_as_soon_as_that_helps_and_never_yields_to_a_hog() {
     assert_eq!(course(Conditions { shares_core: true, ..alone }), [Some(0), Some(2000)]);
     assert_eq!(course(Conditions { is_crowded: true, ..alone }), [Some(0), Some(2000)]);
     assert_eq!(course(Conditions { is_crowded: true, is_last_here: true, ..alone }), [Some(6), Some(2000)]);
+    assert_eq!(course(Conditions { is_crowded: true, is_in_step: true, ..alone }), [Some(4), Some(2000)]);
     assert_eq!(course(hogged), [None, Some(401)]);
     assert_eq!(course(Conditions { shares_core: true, ..hogged }), [None, Some(0)]);
     assert_eq!(course(Conditions { is_crowded: true, ..hogged }), [None, Some(0)]);

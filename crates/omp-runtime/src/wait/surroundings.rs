@@ -6,7 +6,7 @@ use super::load::{MACHINE, age};
 use super::placement::{self, cpu_of_mate, note_cpu};
 use super::policy::Conditions;
 use super::rotation::{Meeting, is_last_to_await};
-use super::{Waiter, count_awake_workers, is_crowded};
+use super::{Waiter, awake_workers, count_awake_workers, is_crowded, stride};
 use crate::config::process;
 use crate::os::clock::rough_nanos;
 use crate::os::cpus;
@@ -29,7 +29,8 @@ impl Waiter {
         }
         let micros = if is_crowded { process::throttled_spin_micros() } else { process::spin_micros() };
         let is_last_here = is_crowded && Meeting::awaited_on(channels).is_some_and(|meeting| self.is_last_at(meeting));
-        Conditions { now, budget: u64::from(micros) * 1000, is_crowded, shares_core, is_last_here, is_hogged }
+        let (budget, is_in_step) = (u64::from(micros) * 1000, !is_hogged && self.stride.is_worth_spinning());
+        Conditions { now, budget, is_crowded, shares_core, is_in_step, is_last_here, is_hogged }
     }
 
     /// On a hogged core there are no yields to learn from, so each wait looks instead.
@@ -37,6 +38,16 @@ impl Waiter {
         let cpu = note_cpu(self.member.get());
         self.read_share(Core::numbered(cpu), now);
         self.adjust(cpu, now);
+    }
+
+    /// For a wait in a crowd that has come to its first yield.
+    pub(super) fn note_miss(&self) {
+        let member = self.member.get();
+        if stride::is_possible(member.size.get(), awake_workers(), process::cores()) {
+            self.stride.note_miss(member.phase.get())
+        } else {
+            self.stride.give_up()
+        }
     }
 
     fn is_last_at(&self, meeting: Meeting) -> bool {
@@ -86,6 +97,7 @@ impl Waiter {
     fn learn_from_switch(&self, core: &Core, away: u64, has_lost_slice: bool, now: u64) {
         let (member, experience) = (self.member.get(), &self.experience);
         let cpu = self.resume();
+        experience.last_away.set(away);
         self.read_share(core, now);
         let members_here =
             member.size.get().div_ceil(process::cores()).max(1 + u32::from(experience.shares_core.get()));
