@@ -23,7 +23,9 @@ pub fn name(place: &Place) -> String {
 /// Of Cython's `package.module.Class.method._omp_fn.0`, the class and what follows.
 fn without_packages(function: &str) -> &str {
     let path = function.split("._omp_fn.").next().unwrap_or(function);
-    let is_dotted = !path.contains(".so") && !path.contains(['<', ':']);
+    // Compilers' own names have dots too, as in `.omp_task_entry..2` and `solve.constprop.0`.
+    let is_identifier = |part: &str| part.starts_with(|first: char| !first.is_ascii_digit());
+    let is_dotted = !path.contains(".so") && !path.contains(['<', ':']) && path.split('.').all(is_identifier);
     path.rmatch_indices('.').nth(1).filter(|_| is_dotted).map_or(function, |(dot, _)| &function[dot + 1..])
 }
 
@@ -44,5 +46,13 @@ pub fn whereabouts(activity: &Activity) -> String {
         None if activity.after.is_none() => "before the first use of OpenMP".into(),
         None if activity.kind == ActivityKind::Starting => "in Python's shutdown".into(),
         None => "at an unknown place".into(),
+    }
+}
+
+#[test]
+fn only_a_dotted_path_loses_its_start() {
+    assert_eq!(without_packages("tree.Grower.find_node._omp_fn.1"), "Grower.find_node._omp_fn.1");
+    for name in [".omp_task_entry.", ".omp_task_entry..2", "main.omp_outlined.3", "solve.constprop.0"] {
+        assert_eq!(without_packages(name), name);
     }
 }
