@@ -208,6 +208,14 @@ fn tiny_tasks_are_counted_exactly_and_a_long_one_among_them_keeps_its_time() {
 }
 
 #[test]
+fn a_wait_at_the_end_of_a_counted_task_has_the_line_of_that_task() {
+    let (outcome, profile) = profile(&innocent(), "tiny_waits");
+    let waits: Vec<_> = rows(&profile["processes"][0]["waits"]).filter(|it| it["kind"] == "taskwait").collect();
+    assert!(waits.len() == 1 && is_at(&waits[0]["place"], "ends_in_wait"), "{}", outcome.stderr);
+    assert_eq!(waits[0]["count"], 3000);
+}
+
+#[test]
 fn after_exec_each_program_has_its_own_time() {
     let (outcome, profile) = profile(&innocent(), "exec");
     let regions: Vec<_> = rows(&profile["processes"]).map(|process| rows(&process["regions"]).count()).collect();

@@ -9,8 +9,9 @@
 
 use super::{Flags, Scheduler};
 use crate::events;
-use crate::os::tls;
+use crate::os::{call, tls};
 use ompt::allowance::Allowances;
+use std::cell::Cell;
 use std::ptr::NonNull;
 
 type Function = unsafe extern "C" fn(*mut u8);
@@ -103,7 +104,8 @@ impl Scheduler {
     #[inline(always)]
     pub unsafe fn run_bare(&'static self, function: Function, argument: *mut u8, flags: Flags) {
         // SAFETY: the caller's contract.
-        unsafe { self.run_bare_while(function, argument, flags, || self.is_bare(), Self::end_recorded) }
+        let run = || unsafe { function(argument) };
+        self.run_bare_while(function, flags, run, || self.is_bare(), Self::end_recorded)
     }
 
     /// The same for a task that a tool lets go unreported. False if it does not, and nothing has been run.
@@ -115,18 +117,20 @@ impl Scheduler {
         let is_allowed = |it: &&Allowances| self.would_run_at_once(flags) && it.begin_task(function as usize as u64);
         let Some(allowances) = events::allowances(self).filter(is_allowed) else { return false };
         let is_still_unreported = || self.is_bare() && allowances.end_task();
+        // A function that ends in a jump to the runtime is named in that event only if a trampoline has called it.
         // SAFETY: the caller's contract.
-        unsafe { self.run_bare_while(function, argument, flags, is_still_unreported, Self::end_reported) };
+        let run = || unsafe { call::with_two(argument as usize, 0, function as usize, &Cell::new(0)) };
+        self.run_bare_while(function, flags, run, is_still_unreported, Self::end_reported);
         true
     }
 
-    /// `end_in_full` ends the task, unless `stays_bare` says that it needs no more than to be forgotten.
+    /// `run` calls `function`. Then `end_in_full` ends the task, unless `stays_bare` says that it needs no more than to be forgotten.
     #[inline(always)]
-    unsafe fn run_bare_while(
+    fn run_bare_while(
         &'static self,
         function: Function,
-        argument: *mut u8,
         flags: Flags,
+        run: impl FnOnce(),
         stays_bare: impl FnOnce() -> bool,
         end_in_full: impl FnOnce(&'static Self),
     ) {
@@ -134,11 +138,9 @@ impl Scheduler {
         let flags = flags | parent & Flags::FINAL;
         let bare = Bare { function: function as usize, outer: self.bare.get(), flags, depth: depth + 1 };
         self.bare.set(Some(NonNull::from(&bare)));
-        // SAFETY: the slot is this thread's own, and the caller's contract covers the call.
-        unsafe {
-            *self.slot.get() = std::ptr::from_ref(self) as usize | BARE_MARK;
-            function(argument);
-        }
+        // SAFETY: the slot is this thread's own.
+        unsafe { *self.slot.get() = std::ptr::from_ref(self) as usize | BARE_MARK };
+        run();
         if !stays_bare() {
             return end_in_full(self);
         }

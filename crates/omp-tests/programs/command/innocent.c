@@ -29,6 +29,19 @@ static void mostly_tiny_tasks(void) {
   }
 }
 
+/* Tiny tasks, a few of which end in a wait. gcc makes that last call a jump. */
+static void tiny_tasks_that_wait(void) {
+  static volatile int sink;
+#pragma omp parallel num_threads(1)
+  for (int i = 0; i < 3000000; i++) {
+#pragma omp task /* ends_in_wait */
+    if (i % 1000 == 0) {
+#pragma omp taskgroup
+      (void)sink;
+    }
+  }
+}
+
 int main(int argc, char **argv) {
   omp_lock_t lock;
   omp_init_lock(&lock);
@@ -81,6 +94,7 @@ int main(int argc, char **argv) {
     shared(100000);
   }
   if (!strcmp(argv[1], "tiny_tasks")) mostly_tiny_tasks();
+  if (!strcmp(argv[1], "tiny_waits")) tiny_tasks_that_wait();
   if (!strcmp(argv[1], "exec")) {
     shared(200000);
     execl(argv[0], argv[0], "nothing", NULL);
