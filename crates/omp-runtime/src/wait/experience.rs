@@ -87,6 +87,11 @@ impl Experience {
         is_hog.then_some(if is_frequent && is_starved { Hog::Strong } else { Hog::Weak })
     }
 
+    /// For one of a pair on one core: whether their two switches at each meeting take longer than their work.
+    pub fn mostly_switches(&self) -> bool {
+        self.last_away.get() < 3 * SWITCH_NANOS && self.nanos_a_meeting.get().is_some_and(|nanos| nanos < SWITCH_NANOS)
+    }
+
     fn change_window(&self, change: impl FnOnce(Window) -> Window) {
         self.window.set(self.window.get().map(change));
     }

@@ -10,8 +10,7 @@
 //! - Such a team cannot keep in step beside hogs, so if it meets often it gathers on one core.
 
 use super::cores::Core;
-use super::experience::SWITCH_NANOS;
-use super::load::{MACHINE, age};
+use super::load::{MACHINE, age, awake_workers, is_crowded};
 use super::{MemberWaits, Waiter, rotation, stride};
 use crate::config::{self, process};
 use crate::os::cpus::{self, CpuSet};
@@ -44,7 +43,7 @@ struct Situation {
     size: u32,
     is_too_large: bool,
     is_crowded: bool,
-    /// It and the mate that shares its core spend more time on switches than on work, and the crowd is small.
+    /// The crowd is small, and it and the mate on its core do little but switch.
     could_keep_step: bool,
     has_parted_in_vain: bool,
     is_hogged: bool,
@@ -72,6 +71,29 @@ enum Wish {
 }
 
 impl Situation {
+    fn of(waiter: &Waiter, cpu: u32, now: u64) -> Self {
+        let (member, experience, core) = (waiter.member.get(), &waiter.experience, Core::numbered(cpu));
+        let (number, size, stride) = (member.number, member.size.get(), &waiter.stride);
+        let has_had_time = age(waiter.moved_at.get(), now) > TIME_TO_GET_IN_STEP;
+        Self {
+            number,
+            size,
+            is_too_large: size > process::cores(),
+            is_crowded: is_crowded(),
+            could_keep_step: stride::is_possible(size, awake_workers(), process::cores())
+                && experience.mostly_switches(),
+            has_parted_in_vain: stride.has_parted.get() && has_had_time && !stride.is_worth_spinning(),
+            is_hogged: core.is_suspect(&MACHINE, now),
+            is_partner_hogged: Core::numbered(cpu_of_mate(member, number & !1)).is_suspect(&MACHINE, now),
+            is_contended: core.is_contended(&MACHINE, now),
+            is_calm: MACHINE.is_calm(now),
+            shares_core: experience.shares_core.get(),
+            is_core_overfull: rotation::has_more_members_than(member, even_deal(size)),
+            lacks_room: MACHINE.lacks_room_for(size),
+            nanos_a_meeting: experience.nanos_a_meeting.get(),
+        }
+    }
+
     fn wish(self) -> Wish {
         let (host, guests) = if self.is_too_large { (0, self.size) } else { (self.number & !1, 2) };
         let work = self.nanos_a_meeting.map(|nanos| nanos * u64::from(guests));
@@ -82,7 +104,7 @@ impl Situation {
             Wish::Join(host)
         } else if self.is_too_large && self.is_core_overfull && self.is_calm {
             Wish::EmptierCore
-        } else if self.has_parted_in_vain {
+        } else if self.has_parted_in_vain && self.is_crowded {
             Wish::Join(host)
         } else if !self.shares_core || self.is_too_large {
             Wish::Stay
@@ -98,53 +120,41 @@ impl Situation {
     }
 }
 
+/// The most members that a core has if the team is spread evenly.
+fn even_deal(size: u32) -> u32 {
+    size.div_ceil(process::cores())
+}
+
 /// Moves the calling thread, which is on `cpu`, if another core suits it better. True if it has moved.
 pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
-    let (member, experience, core) = (waiter.member.get(), &waiter.experience, Core::numbered(cpu));
+    let member = waiter.member.get();
     let (number, size) = (member.number, member.size.get());
     if !(1..size).contains(&number) || age(waiter.moved_at.get(), now) < MOVE_INTERVAL_NANOS {
         return false;
     }
-    let even_deal = size.div_ceil(process::cores());
-    let situation = Situation {
-        number,
-        size,
-        is_crowded: super::is_crowded(),
-        has_parted_in_vain: age(waiter.moved_at.get(), now) > TIME_TO_GET_IN_STEP
-            && !waiter.stride.is_worth_spinning()
-            && waiter.stride.has_parted.take()
-            && super::is_crowded(),
-        could_keep_step: stride::is_possible(size, super::awake_workers(), process::cores())
-            && experience.last_away.get() < 3 * SWITCH_NANOS
-            && experience.nanos_a_meeting.get().is_some_and(|nanos| nanos < SWITCH_NANOS),
-        is_too_large: size > process::cores(),
-        is_hogged: core.is_suspect(&MACHINE, now),
-        is_partner_hogged: Core::numbered(cpu_of_mate(member, number & !1)).is_suspect(&MACHINE, now),
-        is_contended: core.is_contended(&MACHINE, now),
-        shares_core: experience.shares_core.get(),
-        is_core_overfull: rotation::has_more_members_than(member, even_deal),
-        is_calm: MACHINE.is_calm(now),
-        lacks_room: MACHINE.lacks_room_for(size),
-        nanos_a_meeting: experience.nanos_a_meeting.get(),
-    };
+    let situation = Situation::of(waiter, cpu, now);
+    if situation.has_parted_in_vain {
+        waiter.stride.has_parted.set(false);
+    }
+    let cpus_below = |end| (0..end).map(|number| cpu_of_mate(member, number));
     match situation.wish() {
         Wish::Join(host) if cpu_of_mate(member, host) != cpu => {
             visit(waiter, now, |other| other == cpu_of_mate(member, host))
         }
         wish @ (Wish::OwnCore | Wish::UncontendedCore) => {
-            waiter.stride.has_parted.set(situation.is_crowded);
             waiter.moved_at.set(now);
-            let cpus_below = |end| (0..end).map(|number| cpu_of_mate(member, number));
             let used: CpuSet = cpus_below(size).collect();
             let is_calm = |other| wish == Wish::OwnCore || !Core::numbered(other).is_contended(&MACHINE, now);
             // Of those that share a core, the first stays.
-            cpus_below(number).any(|other| other == cpu)
-                && visit(waiter, now, |other| !used.contains(other) && is_calm(other))
+            let has_moved = cpus_below(number).any(|other| other == cpu)
+                && visit(waiter, now, |other| !used.contains(other) && is_calm(other));
+            waiter.stride.has_parted.set(has_moved && situation.is_crowded);
+            has_moved
         }
         Wish::EmptierCore => {
             waiter.moved_at.set(now);
-            let members_on = |place, end| (0..end).filter(|&mate| cpu_of_mate(member, mate) == place).count() as u32;
-            members_on(cpu, number) >= even_deal && visit(waiter, now, |other| members_on(other, size) < even_deal)
+            let is_full = |place, end| cpus_below(end).filter(|&it| it == place).count() >= even_deal(size) as usize;
+            is_full(cpu, number) && visit(waiter, now, |other| !is_full(other, size))
         }
         _ => false,
     }

@@ -56,15 +56,18 @@ impl Course {
         let has_time = waited < budget || is_crowded && budget > 0 && self.yields < 4;
         if !has_time || is_hogged && (is_in_the_way || waited > HOLD_NANOS) {
             Step::Sleep
-        } else if is_hogged || waited < self.next_yield && !is_in_the_way {
-            Step::Spin
-        } else if is_last_here && now.wrapping_sub(*self.lingers_since.get_or_insert(now)) < LINGER_NANOS {
+        } else if is_hogged || waited < self.next_yield && !is_in_the_way || is_last_here && self.may_linger(now) {
             Step::Spin
         } else {
             self.yields += 1;
             self.next_yield = waited + waited.clamp(FIRST_YIELD_NANOS, LONGEST_SPIN_NANOS);
             Step::Yield
         }
+    }
+
+    /// A wait lingers once, from the first time that it asks.
+    fn may_linger(&mut self, now: u64) -> bool {
+        now.wrapping_sub(*self.lingers_since.get_or_insert(now)) < LINGER_NANOS
     }
 }
 
