@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 /// The tool's cost, in readings of the clock: for an event that it times, one that it only counts, and a query of the
 /// scheduler.
-const COSTS: [f64; 3] = [2.0, 0.5, 200.0];
+const COSTS: [f64; 3] = [2.0, 0.2, 200.0];
 /// Threads that do less than this share of the work before a barrier have had none of their own.
 const NO_SHARE: f64 = 0.01;
 
@@ -55,6 +55,8 @@ impl WaitSums {
 
 #[derive(Default)]
 struct Sums {
+    /// The seconds that one reading of the clock takes.
+    reading: f64,
     regions: BTreeMap<Place, Region>,
     serial: BTreeMap<(Option<Place>, Option<Place>), Serial>,
     waits: BTreeMap<(Place, Place, WaitKind), WaitSums>,
@@ -114,7 +116,9 @@ impl Sums {
                 (row.place, row.region) = (place, region);
                 if kind == Kind::LockHeld {
                     row.count += site.count;
-                    row.held_seconds += seconds(site.net_nanos) * site.count as f64 / site.extra.max(1) as f64;
+                    // A hold with nothing in it still measures as long as a timed event takes.
+                    let each = seconds(site.net_nanos) / site.extra.max(1) as f64 - COSTS[0] * self.reading;
+                    row.held_seconds += each.max(0.0) * site.count as f64;
                 } else {
                     (row.contended, row.wait_seconds) = (row.contended + site.count, row.wait_seconds + time);
                     *blame.entry(run.place(other)).or_default() += site.nanos;
@@ -147,13 +151,16 @@ fn cores(run: &Run, sites: &[(usize, Site)]) -> Cores {
     }
 }
 
-fn overhead(run: &Run, sites: &[(usize, Site)]) -> f64 {
+fn time_a_reading() -> f64 {
     // The least of some trials, as any one may be interrupted.
     let trial = |_| {
         let began = recording::now();
         (0..100).fold(began, |_, _| recording::now()) - began
     };
-    let reading = seconds((0..5).map(trial).min().unwrap_or(0)) / 100.0;
+    seconds((0..5).map(trial).min().unwrap_or(0)) / 100.0
+}
+
+fn overhead(run: &Run, sites: &[(usize, Site)], reading: f64) -> f64 {
     let usages = || run.recording.lanes().map(|lane| &lane.usage);
     let counted =
         sites.iter().filter(|(_, site)| matches!(site.key.kind(), Kind::Task | Kind::TaskWait | Kind::LockHeld));
@@ -202,7 +209,7 @@ fn settle_singles(sites: &mut [(usize, Site)]) {
 }
 
 pub fn summarize(run: &Run) -> Process {
-    let (mut sums, mut sites) = (Sums::default(), run.sites());
+    let (mut sums, mut sites) = (Sums { reading: time_a_reading(), ..Sums::default() }, run.sites());
     settle_singles(&mut sites);
     sites.iter().for_each(|&(lane, site)| sums.add(run, lane, site));
     if let Some(first) = sums.serial.values_mut().find(|serial| serial.after.is_none()) {
@@ -238,7 +245,7 @@ pub fn summarize(run: &Run) -> Process {
         seconds: elapsed,
         threads: sums.regions.values().map(|region| region.threads).max().unwrap_or(1),
         serial_fraction: (sums.serial.values().map(|serial| serial.seconds).sum::<f64>() / elapsed).min(1.0),
-        overhead_seconds: overhead(run, &sites),
+        overhead_seconds: overhead(run, &sites, sums.reading),
         cores: Some(cores(run, &sites)),
         waits: longest_first(waits, |wait| wait.seconds),
         regions: longest_first(sums.regions.into_values(), |region| region.seconds),

@@ -54,6 +54,8 @@ fn too_few_cores(process: &Process) -> Option<Finding> {
     }
     let crowded = process.regions.iter().filter(|region| region.threads > usable);
     let most: f64 = crowded.map(|region| region.seconds * (1.0 - usable as f64 / region.threads as f64)).sum();
+    // The regions of several application threads overlap.
+    let most = most.min(process.seconds * (1.0 - usable as f64 / threads as f64));
     // Threads that mostly sleep need no processor each.
     let is_saturated = cores.cpu_seconds > 0.8 * usable as f64 * process.seconds;
     let saving = if is_saturated { most } else { most.min(runnable) };

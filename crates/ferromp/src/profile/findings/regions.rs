@@ -16,6 +16,9 @@ const BARE_TASK: f64 = 8e-9;
 /// An empty task or region takes about this many times as long under the tool.
 const SLOWDOWN: f64 = 2.0;
 
+/// On a busy machine, equal work takes unequal CPU time: by up to this share of it, as caches are lost.
+const SCATTER: f64 = 0.15;
+
 struct Inquiry<'a> {
     region: &'a Region,
     threads: f64,
@@ -37,10 +40,11 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
         return inquiry.findings;
     }
     for lock in process.locks.iter().filter(|lock| lock.region == region.place) {
-        inquiry.hot_lock(lock);
+        let holder = process.locks.iter().find(|other| other.place == lock.holder && other.region == lock.region);
+        inquiry.hot_lock(lock, holder.unwrap_or(lock));
     }
     let task_seconds: f64 = tasks.iter().map(|task| task.seconds).sum();
-    let graph = process.task_graphs.iter().find(|graph| graph.region == region.place);
+    let mut graph = process.task_graphs.iter().find(|graph| graph.region == region.place);
     // Where making the tasks is the longest path, the whole team waits for each to be made.
     let has_one_maker = graph.and_then(|graph| graph.path.first()).is_some_and(|part| part.place == region.place);
     let held_up = if has_one_maker { inquiry.threads } else { 1.0 };
@@ -49,6 +53,11 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
         let at_most = (region.work_seconds - task_seconds + task.seconds).max(task.seconds) / task.count as f64;
         let lost_on_each = BARE_TASK.min(at_most / SLOWDOWN) / process.running_share() * held_up;
         inquiry.fine_tasks(task, task_seconds, lost_on_each);
+    }
+    let count = tasks.iter().map(|task| task.count).sum();
+    if let Some(start) = graph.take_if(|graph| !is_typical(graph, count, task_seconds)) {
+        // Logging slows down the tasks that it covers, so the waiting during those proves nothing.
+        inquiry.idle -= (start.path_seconds * inquiry.threads - start.work_seconds).clamp(0.0, inquiry.idle);
     }
     // Tasks that do little of the region's work are not what its threads wait for.
     let has_tasks = task_seconds > 0.1 * all_idle / (inquiry.threads - 1.0);
@@ -59,6 +68,12 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
         waits.into_iter().for_each(|wait| inquiry.uneven_work(wait, unclaimed));
     }
     inquiry.findings
+}
+
+/// A graph has only the first tasks. It speaks for all `count` unless its own are much shorter than the rest.
+fn is_typical(graph: &TaskGraph, count: u64, seconds: f64) -> bool {
+    let share_of_work = graph.work_seconds / seconds.max(f64::MIN_POSITIVE);
+    share_of_work > 0.5 * graph.tasks as f64 / count.max(1) as f64
 }
 
 /// A region that a clause keeps to one thread.
@@ -123,11 +138,15 @@ impl Inquiry<'_> {
         );
     }
 
-    fn hot_lock(&mut self, lock: &Lock) {
+    /// `holder` is the row of the place that it mostly waits for.
+    fn hot_lock(&mut self, lock: &Lock, holder: &Lock) {
         // Those who get the lock first also finish first, and wait again at the barrier.
         let knock_on = self.idle.min(lock.wait_seconds);
         self.idle -= knock_on;
-        let certain = lock.held_seconds * (self.threads - 1.0) + lock.contended as f64 * HANDOVER;
+        // The others meet a hold only as often as they would want the lock during it.
+        let held = lock.held_seconds.max(holder.held_seconds);
+        let demand = (held * self.threads / self.region.work_seconds).min(1.0);
+        let certain = held * (self.threads - 1.0) * demand + lock.contended as f64 * HANDOVER;
         let (place, waited) = (name(&lock.place), duration(lock.wait_seconds));
         let what =
             format!("Hot lock: threads wait {waited} at {place}, mostly for the holder at {}.", name(&lock.holder));
@@ -186,7 +205,8 @@ impl Inquiry<'_> {
 
     fn uneven_work(&mut self, wait: &Wait, unclaimed: f64) {
         let beyond_meeting = (wait.seconds - wait.count as f64 * MEETING).max(0.0);
-        let lost = self.blame(beyond_meeting * unclaimed, wait.uneven_seconds);
+        let is_scatter = wait.uneven_seconds < SCATTER * self.excused * self.region.work_seconds;
+        let lost = self.blame(beyond_meeting * unclaimed, if is_scatter { 0.0 } else { wait.uneven_seconds });
         let (place, waited) = (name(&wait.place), duration(wait.seconds));
         let line = wait.longest_line.as_ref().unwrap_or(&wait.place);
         // Sleep is known only for the whole region, so it can be laid only to a wait that is most of the region's.
@@ -209,5 +229,51 @@ impl Inquiry<'_> {
             let advice = "Give each thread an equal share of the work before that. For a loop, try schedule(dynamic).";
             self.add(Fault::Imbalance, &wait.place, lost, what, advice);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::model::PathPart;
+
+    /// What the findings would save in a region of two threads with a second of work. `excused` is 1 on a busy machine.
+    fn saving(process: Process, excused: f64) -> f64 {
+        let region = Region { count: 1, seconds: 0.7, threads: 2, work_seconds: 1.0, ..Region::default() };
+        find(&process, &region, excused).iter().filter_map(|finding| finding.saving_seconds).sum()
+    }
+
+    #[test]
+    fn a_busy_machine_explains_slightly_unequal_work_but_not_more() {
+        let with_uneven = |uneven_seconds| {
+            let wait = Wait { seconds: 0.4, uneven_seconds, ..Wait::default() };
+            saving(Process { waits: vec![wait], ..Process::default() }, 1.0)
+        };
+        assert_eq!([0.1, 0.4].map(with_uneven), [0.0, 0.2]);
+    }
+
+    #[test]
+    fn on_a_busy_machine_a_lock_is_hot_only_if_someone_holds_it_long() {
+        let elsewhere = Place { line: Some(5), ..Place::default() };
+        let with_held = |held_seconds| {
+            let holder = Lock { place: elsewhere.clone(), held_seconds, ..Lock::default() };
+            let waiter = Lock { holder: elsewhere.clone(), wait_seconds: 0.4, ..Lock::default() };
+            saving(Process { locks: vec![waiter, holder], ..Process::default() }, 1.0)
+        };
+        assert!(with_held(0.05) < 0.005);
+        assert_eq!(with_held(0.9), 0.2);
+    }
+
+    #[test]
+    fn a_graph_of_untypical_first_tasks_gives_no_finding() {
+        let with_logged = |tasks| {
+            let part = PathPart { place: Place::default(), depend: None, variables: 0, tasks: 1, seconds: 0.1 };
+            let graph =
+                TaskGraph { tasks, work_seconds: 0.1, path_seconds: 0.1, path: vec![part], ..Default::default() };
+            let tasks = vec![Task { count: 100_000, seconds: 1.0, ..Task::default() }];
+            let waits = vec![Wait { seconds: 0.1, ..Wait::default() }];
+            saving(Process { task_graphs: vec![graph], tasks, waits, ..Process::default() }, 0.0)
+        };
+        assert_eq!([10_000, 40_000].map(with_logged), [0.05, 0.0]);
     }
 }
