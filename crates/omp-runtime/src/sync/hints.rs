@@ -53,6 +53,7 @@ impl<'a, Words: Fn(u32) -> &'a HintWord> Hints<Words> {
             // AcqRel: who finds a mark sees what was offered before it.
             let old = ((self.words)(first).0.fetch_xor(u64::from(bit) << (8 * level), AcqRel) >> (8 * level)) as u8;
             if old != 0 && old != bit {
+                // Above level 0, the way led through a group that had no other mark.
                 return level > 0;
             }
         }

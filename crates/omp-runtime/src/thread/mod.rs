@@ -129,7 +129,7 @@ impl Thread {
         }
         /// A profiler may want a free lock only counted.
         #[inline(never)]
-        unsafe fn counted(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
+        unsafe fn counted_or_in_full(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
             let id = std::ptr::from_ref(lock) as usize;
             // SAFETY: the contract of `acquire`.
             unsafe {
@@ -149,7 +149,7 @@ impl Thread {
                 Some(thread) if !events::is_observed() && lock.try_acquire(thread.tasks.id) => {
                     thread.locks().count(kind, 1)
                 }
-                _ => counted(lock, kind, hint, site),
+                _ => counted_or_in_full(lock, kind, hint, site),
             }
         }
     }
@@ -165,7 +165,7 @@ impl Thread {
         }
         #[cold]
         #[inline(never)]
-        unsafe fn counted(lock: &LockWord, kind: MutexKind, site: CallSite) {
+        unsafe fn silently_or_in_full(lock: &LockWord, kind: MutexKind, site: CallSite) {
             // SAFETY: the contract of `release`.
             unsafe {
                 match Thread::peek() {
@@ -184,7 +184,7 @@ impl Thread {
                     lock::release_silently(lock);
                     thread.locks().count(kind, -1);
                 }
-                _ => counted(lock, kind, site),
+                _ => silently_or_in_full(lock, kind, site),
             }
         }
     }

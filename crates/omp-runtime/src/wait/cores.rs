@@ -64,7 +64,7 @@ impl Core {
     }
 
     pub fn note_resumed(&self, member: &'static MemberWaits) {
-        if let Some(last) = self.last_resumed() {
+        if let Some(last) = self.last_resumed().filter(|&last| !ptr::eq(last, member)) {
             last.rotation.note_next(member);
         }
         // Release: a thread of another team reads the record.

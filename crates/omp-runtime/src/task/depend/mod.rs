@@ -105,8 +105,7 @@ impl SpareTables {
         // Out-of-date entries pile up with each use, so tables that have grown are dropped. One may be larger, so that
         // a program that builds a graph in each of its regions does not allocate it anew.
         let most = if tables.is_empty() { 2048 } else { 64 };
-        let is_small = |table: &Table| table.nodes.len() <= most && table.entries.capacity() <= most;
-        if let Some(mut table) = table.filter(|table| tables.len() < 32 && is_small(table)) {
+        if let Some(mut table) = table.filter(|table| tables.len() < 32 && table.is_within(most)) {
             table.backlog = Default::default();
             tables.push(table);
         }
@@ -123,6 +122,15 @@ impl SpareTables {
 }
 
 impl Table {
+    /// Whether it has at most `most` nodes and addresses, and not many edges for each.
+    fn is_within(&self, most: usize) -> bool {
+        let edges = || self.nodes.iter().map(|node| node.edges.borrow().capacity());
+        let mentions = || self.entries.values().map(|entry| entry.current.capacity() + entry.previous.capacity());
+        self.nodes.len() <= most
+            && self.entries.capacity() <= most
+            && edges().chain(mentions()).sum::<usize>() <= 16 * most
+    }
+
     /// A node whose task has finished, or a new one. At most `unfinished` are in use.
     #[inline]
     fn free_node(&mut self, unfinished: impl FnOnce() -> u32) -> NodeRef {
