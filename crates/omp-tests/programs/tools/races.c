@@ -18,6 +18,8 @@ static void race(int kind) {
       {
         __atomic_add_fetch(&cells[1], 1, __ATOMIC_RELAXED);
         AWAIT(__atomic_load_n(&cells[1], __ATOMIC_RELAXED) == 2);
+        /* ThreadSanitizer can miss two accesses in the same instant. */
+        if (i) usleep(1000);
         shared++;
       }
     }
