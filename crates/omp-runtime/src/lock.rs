@@ -15,8 +15,9 @@ pub use crate::sync::lock_word::LockWord;
 
 const SHORTEST_DELAY_NANOS: u64 = 60;
 const LONGEST_DELAY_NANOS: u64 = 8_000;
-/// A thread that meets contention again this soon is in a tight loop around the lock.
-const TIGHT_LOOP_NANOS: u64 = 500;
+/// A thread that meets contention again this soon is in a tight loop around the lock. It leaves time for the lock
+/// and its data to come from a distant core.
+const TIGHT_LOOP_NANOS: u64 = 900;
 /// Polls with growing delays before a waiter falls back on the common way of waiting.
 const DELAYED_POLLS: u32 = 6;
 

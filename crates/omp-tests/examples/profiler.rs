@@ -25,10 +25,11 @@ fn median(mut measure: impl FnMut() -> f64) -> f64 {
 fn cost() -> bool {
     let (binary, mut is_within) = (build("gcc", "command/costs.c", &["-O2", "-g"]), true);
     for (case, count, bound) in [("regions", "50000", 1.03), ("locks", "20000000", 3.0), ("tasks", "10000000", 3.0)] {
-        let each = |how| median(|| ferromp(&[how], &binary).args([case, count]).succeeds().stdout.parse().unwrap());
-        let (plain, profiled) = (each("run"), each("profile"));
-        println!("{case:8} {plain:9.1} ns, profiled {profiled:9.1} ns: {:.3}x, at most {bound}x", profiled / plain);
-        is_within &= profiled / plain <= bound;
+        let time = |how| ferromp(&[how], &binary).args([case, count]).succeeds().stdout.parse::<f64>().unwrap();
+        // In pairs, because a virtual machine's cores can move.
+        let ratio = median(|| time("profile") / time("run"));
+        println!("{case:8} {:9.1} ns, profiled {ratio:.3}x, at most {bound}x", time("run"));
+        is_within &= ratio <= bound;
     }
     is_within
 }

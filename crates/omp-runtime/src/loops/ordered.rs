@@ -11,7 +11,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 const TURNS_ON_A_LINE: u32 = 4;
 /// In steps of about a cycle: how much a member that has looked too early adds to its delay, and the longest delay.
 const MORE_DELAY: u32 = 8;
-const LONGEST_DELAY: u32 = 256;
+const LONGEST_DELAY: u32 = 2048;
+/// A turn that takes more looks than this was held up by work, which no delay can foresee.
+const NEAR_MISS_LOOKS: u32 = 100;
 
 /// Turns are numbered through all of a team's ordered loops.
 #[derive(Default)]
@@ -56,6 +58,11 @@ impl Order {
             std::hint::black_box(step);
         }
     }
+
+    #[inline]
+    fn note_early_look(&self, was_close: bool) {
+        self.delay.update(|steps| if was_close { (steps + MORE_DELAY).min(LONGEST_DELAY) } else { steps / 2 });
+    }
 }
 
 impl MemberLoops {
@@ -73,10 +80,12 @@ impl MemberLoops {
             let has_come = || keeper.turn.load(Acquire) == turn;
             order.delay_first_look();
             if !has_come() {
-                order.delay.update(|steps| (steps + MORE_DELAY).min(LONGEST_DELAY));
-                let why = Wait::on(team, State::WaitOrdered, site);
-                Patience::new(waiter, &keeper.signal, channel::keyed(turn as u32), why)
-                    .until(|| has_come() || team.is_broken());
+                let (why, mut looks) = (Wait::on(team, State::WaitOrdered, site), 0u32);
+                Patience::new(waiter, &keeper.signal, channel::keyed(turn as u32), why).until(|| {
+                    looks = looks.saturating_add(1);
+                    has_come() || team.is_broken()
+                });
+                order.note_early_look(looks < NEAR_MISS_LOOKS && !waiter.is_beside_others());
             }
         }
     }

@@ -126,6 +126,12 @@ impl Waiter {
         }
     }
 
+    /// Whether any spinning would only keep another of the process's threads from this core.
+    #[inline]
+    pub fn is_beside_others(&self) -> bool {
+        self.experience.shares_core.get() || is_crowded() && !self.stride.is_worth_spinning()
+    }
+
     #[inline]
     pub fn team(&self) -> &'static TeamWaits {
         self.member.get().team

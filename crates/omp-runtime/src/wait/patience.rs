@@ -1,7 +1,7 @@
 //! One wait: it does what the policy says, and keeps to the protocol of its signal.
 
+use super::Waiter;
 use super::policy::{Course, Step};
-use super::{Waiter, is_crowded};
 use crate::events::Wait;
 use crate::os::clock::rough_nanos;
 use crate::sync::signal::{Channels, Outcome, Signal, Ticket};
@@ -41,8 +41,7 @@ impl<'a> Patience<'a> {
 
     #[inline]
     fn first_polls(waiter: &Waiter) -> u32 {
-        let is_in_the_way = waiter.experience.shares_core.get() || is_crowded() && !waiter.stride.is_worth_spinning();
-        if is_in_the_way { 0 } else { EAGER_POLLS + QUICK_POLLS }
+        if waiter.is_beside_others() { 0 } else { EAGER_POLLS + QUICK_POLLS }
     }
 
     #[inline]
