@@ -2,18 +2,13 @@
 
 use super::MemberLoops;
 use crate::events::{CallSite, Wait};
-use crate::wait::{Patience, Waiter, channel};
+use crate::wait::{FirstLook, Patience, Waiter, channel};
 use ompt::State;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// This many turns in a row are announced on one line, so few members wait on each.
 const TURNS_ON_A_LINE: u32 = 4;
-/// In steps of about a cycle: how much a member that has looked too early adds to its delay, and the longest delay.
-const MORE_DELAY: u32 = 8;
-const LONGEST_DELAY: u32 = 2048;
-/// A turn that takes more looks than this was held up by work, which no delay can foresee.
-const NEAR_MISS_LOOKS: u32 = 100;
 
 /// Turns are numbered through all of a team's ordered loops.
 #[derive(Default)]
@@ -27,7 +22,7 @@ pub(super) struct Order {
     /// Ordered regions that the chunk may still run; 0 once it has passed its turn on.
     regions_left: Cell<u64>,
     has_turn: Cell<bool>,
-    delay: Cell<u32>,
+    first_look: FirstLook,
 }
 
 impl Order {
@@ -48,21 +43,6 @@ impl Order {
         self.regions_left.set(if size == 1 { 0 } else { iterations });
         self.has_turn.set(false);
     }
-
-    /// Where the first look finds the turn, the processor fetches the region's data along with it. So a member learns to
-    /// look just late enough. A pause instruction is too coarse for that.
-    #[inline]
-    fn delay_first_look(&self) {
-        self.delay.update(|steps| steps.saturating_sub(1));
-        for step in 0..self.delay.get() {
-            std::hint::black_box(step);
-        }
-    }
-
-    #[inline]
-    fn note_early_look(&self, was_close: bool) {
-        self.delay.update(|steps| if was_close { (steps + MORE_DELAY).min(LONGEST_DELAY) } else { steps / 2 });
-    }
 }
 
 impl MemberLoops {
@@ -78,14 +58,14 @@ impl MemberLoops {
             let (keeper, turn) = (self.keeper_of(order.slot.get()), order.turn.get());
             // Acquire: pairs with `give_turn`.
             let has_come = || keeper.turn.load(Acquire) == turn;
-            order.delay_first_look();
+            order.first_look.delay();
             if !has_come() {
                 let (why, mut looks) = (Wait::on(team, State::WaitOrdered, site), 0u32);
                 Patience::new(waiter, &keeper.signal, channel::keyed(turn as u32), why).until(|| {
                     looks = looks.saturating_add(1);
                     has_come() || team.is_broken()
                 });
-                order.note_early_look(looks < NEAR_MISS_LOOKS && !waiter.is_beside_others());
+                order.first_look.note_miss(looks, waiter);
             }
         }
     }

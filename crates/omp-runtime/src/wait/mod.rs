@@ -2,6 +2,7 @@
 
 mod cores;
 mod experience;
+mod first_look;
 mod load;
 mod patience;
 mod placement;
@@ -11,6 +12,7 @@ mod rotation;
 mod stride;
 mod surroundings;
 
+pub use first_look::FirstLook;
 pub use load::{awake_workers, cores_to_be_had, count_awake_workers, is_crowded};
 pub use patience::Patience;
 pub use roster::Roster;
