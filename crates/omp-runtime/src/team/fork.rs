@@ -13,6 +13,9 @@ use omp_sys::omp::ProcBind;
 use ompt::{ParallelFlags, State};
 use std::sync::atomic::Ordering::Relaxed;
 
+/// A join that takes no more looks than this gains nothing from a later first one.
+const LOOKS_BETWEEN_CLOSE_CORES: u32 = 32;
+
 /// The clauses of a `parallel` or `teams` construct. Zero stands for an absent number.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request {
@@ -245,9 +248,17 @@ impl Participant {
                 mode.apply();
             }
             let have_joined = member.seat().have_joined(member.counts.regions.get());
-            let why = Wait::on(team, State::WaitBarrierImplicitParallel, site);
-            let patience = self.tasks.patience(None, channel::JOIN, why);
-            self.tasks.work_until(patience, None, |_| have_joined() || is_abandoned());
+            team.lead.look_at_join.delay();
+            if !have_joined() {
+                let (why, mut looks) = (Wait::on(team, State::WaitBarrierImplicitParallel, site), 0u32);
+                self.tasks.work_until(self.tasks.patience(None, channel::JOIN, why), None, |_| {
+                    looks = looks.saturating_add(1);
+                    have_joined() || is_abandoned()
+                });
+                if looks > LOOKS_BETWEEN_CLOSE_CORES {
+                    team.lead.look_at_join.note_miss(looks, &self.tasks.waiter);
+                }
+            }
         }
         if let Some(parent) = region.parent {
             self.tasks.resume(parent.running_member(), parent);

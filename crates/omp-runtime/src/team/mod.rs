@@ -35,7 +35,7 @@ use crate::loops::TeamLoops;
 use crate::os::float_mode::FloatMode;
 use crate::sync::signal::Signal;
 use crate::task::{TaskRef, TeamTasks};
-use crate::wait::TeamWaits;
+use crate::wait::{FirstLook, TeamWaits};
 use affinity::Placement;
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;
@@ -128,6 +128,7 @@ pub(crate) struct Lead {
     /// Set only during a region whose size something may have limited.
     limits: Cell<Option<fork::Limits>>,
     role: Cell<Role>,
+    look_at_join: FirstLook,
 }
 
 /// What its leader keeps a team for.
