@@ -5,10 +5,6 @@ const LONGEST: usize = 100;
 
 /// The short name for a symbol of C, C++, Fortran, Cython or Rust.
 pub fn short(symbol: &str) -> String {
-    // clang's names for a task's code do not say which function it is in.
-    if symbol.starts_with(".omp_task_entry.") || symbol.starts_with(".omp_outlined.") {
-        return "outlined code".into();
-    }
     let name = rust(symbol).map(|name| short_rust(&name)).unwrap_or_else(|| {
         let symbol = &symbol[..symbol.len() - copy_suffix(symbol).len()];
         // glibc's name for a function that it calls itself.
@@ -181,8 +177,8 @@ mod tests {
             ("__GI_epoll_wait", "epoll_wait"),
             ("solve._omp_fn.3", "solve"),
             ("main.omp_outlined_debug__", "main"),
-            (".omp_task_entry.", "outlined code"),
-            (".omp_outlined..3", "outlined code"),
+            (".omp_task_entry.", ".omp_task_entry."),
+            (".omp_task_entry..3", ".omp_task_entry..3"),
             ("_ZNKSt6vectorIiSaIiEE4sizeEv", "std::vector::size"),
             ("_ZN12_GLOBAL__N_14stepIdEEPT_S2_._omp_fn.0", "step"),
             ("_ZN4GridIdElsERKS0_", "Grid::operator<<"),
