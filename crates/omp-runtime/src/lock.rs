@@ -35,7 +35,7 @@ fn sleepers(lock: &LockWord) -> &'static Signal {
 }
 
 #[inline]
-fn id_of(lock: &LockWord) -> usize {
+pub(crate) fn id_of(lock: &LockWord) -> usize {
     std::ptr::from_ref(lock) as usize
 }
 

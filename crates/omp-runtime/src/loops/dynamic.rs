@@ -28,10 +28,9 @@ fn batch_size(appetite: Appetite, left: u64, members: u64) -> u64 {
 }
 
 impl MemberLoops {
-    /// Gets more chunks when the batch is empty, and gives the first of them. `IS_LARGE` says that the team is more
-    /// than one group; a small team has a copy of its own, so as to pay nothing for that case.
+    /// Gets more chunks when the batch is empty, and gives the first of them.
     #[inline(never)]
-    pub(super) fn refill_batch<const IS_LARGE: bool>(&self, waiter: &Waiter) -> Option<u64> {
+    pub(super) fn refill_batch(&self, waiter: &Waiter) -> Option<u64> {
         let (cursor, pace, members) = (&self.cursor, &self.cursor.pace, u64::from(self.size.get()));
         // The clock decides nothing at the very start and end of a loop.
         let has_more = || cursor.next.get().saturating_add(1) < cursor.chunks.get();
@@ -39,22 +38,13 @@ impl MemberLoops {
         if pace.has_claimed() && has_more() && !CANNOT_STEAL.load(Relaxed) {
             let now = rough_nanos();
             // Only members that have a core compete for the counter, and one that loses its core holds up its batch.
-            let rivals = if IS_LARGE { members.min(process::cores().into()) } else { members };
+            let rivals = if members > GROUP.into() { members.min(process::cores().into()) } else { members };
             appetite = pace.appetite(now, rivals);
             if pace.should_look_round(now, members) {
                 claimed = self.relieve_stalled_mate();
             }
         }
-        let claimed = claimed.or_else(|| {
-            if IS_LARGE {
-                return self.claim_in_large_team(appetite, waiter);
-            }
-            let batch = self.claim_from_last_seen(|left| batch_size(appetite, left, members), |_| None);
-            batch.map(|(tickets, _)| tickets).or_else(|| self.await_batches(waiter)).or_else(|| {
-                cursor.mode.set(Mode::Done);
-                self.claim_from_last_seen(|_| 1, |_| None).map(|(tickets, _)| tickets)
-            })
-        })?;
+        let claimed = claimed.or_else(|| self.claim_or_finish(appetite, waiter))?;
 
         let count = claimed.end - claimed.start;
         if count > 1 {
@@ -68,8 +58,10 @@ impl MemberLoops {
         Some(claimed.start)
     }
 
-    /// The same steps as in a small team, but it leaves out those that a mate of its group has taken for it.
-    fn claim_in_large_team(&self, appetite: Appetite, waiter: &Waiter) -> Option<Range<u64>> {
+    /// Claims a batch, or else helps its mates with theirs, or else tries for the last chunk. In a large team it leaves
+    /// out the steps that a mate of its group has taken for it.
+    #[inline]
+    fn claim_or_finish(&self, appetite: Appetite, waiter: &Waiter) -> Option<Range<u64>> {
         let (end, counter) = (self.tickets_met.get(), &self.team.tickets.counter);
         let is_relayed = self.size.get() > UNRELAYED && !self.have_tickets_wrapped.get();
         let relay = is_relayed.then(|| &self.mate(self.number / GROUP * GROUP).relay);

@@ -15,7 +15,7 @@ pub use space::{Space, StaticShare, block, chunk};
 use crate::config::{Dialect, Schedule};
 use crate::events::{self, CallSite};
 use crate::sync::batch::Batch;
-use crate::sync::hints::{GROUP, HintWord};
+use crate::sync::hints::HintWord;
 use crate::sync::relay::{Relay, UNRELAYED};
 use crate::sync::signal::Signal;
 use crate::wait::{Roster, Waiter, channel};
@@ -334,8 +334,7 @@ impl MemberLoops {
         let (mode, count) = (cursor.mode.get(), cursor.space.get().count);
         let number = match mode {
             Mode::Single => self.claim_single(),
-            Mode::Batched if size > GROUP.into() => self.refill_batch::<true>(waiter),
-            Mode::Batched => self.refill_batch::<false>(waiter),
+            Mode::Batched => self.refill_batch(waiter),
             Mode::Guided => return self.claim_guided().map(|iterations| (0, iterations)),
             Mode::Done => None,
             Mode::Blocks | Mode::Cyclic => {

@@ -52,24 +52,14 @@ impl MemberLoops {
         wanted: impl Fn(u64) -> u64,
         tiny_claims: impl Fn(u64) -> Option<u64>,
     ) -> Option<(Range<u64>, bool)> {
-        // In a large team the counter has always moved, and a failed claim would take its line from everyone.
-        if self.size.get() > GROUP {
-            // Relaxed: tickets carry no data.
-            self.cursor.next.set(self.team.tickets.counter.load(Relaxed).wrapping_sub(self.cursor.base.get()));
-        }
-        self.claim_from_last_seen(wanted, tiny_claims)
-    }
-
-    /// The same without a first look at the counter.
-    #[inline(always)]
-    pub(super) fn claim_from_last_seen(
-        &self,
-        wanted: impl Fn(u64) -> u64,
-        tiny_claims: impl Fn(u64) -> Option<u64>,
-    ) -> Option<(Range<u64>, bool)> {
         let (cursor, counter) = (&self.cursor, &self.team.tickets.counter);
         let (base, chunks) = (cursor.base.get(), cursor.chunks.get());
         let mut failures = 0;
+        // In a large team the counter has always moved, and a failed claim would take its line from everyone.
+        if self.size.get() > GROUP {
+            // Relaxed: tickets carry no data.
+            cursor.next.set(counter.load(Relaxed).wrapping_sub(base));
+        }
         while let Some(left @ 1..) = chunks.checked_sub(cursor.next.get()) {
             let (start, count) = (cursor.next.get(), wanted(left).min(left));
             if count == 0 {

@@ -1,13 +1,13 @@
 //! The CPU quota of the process's control group.
 
 use procfs_core::process::MountInfo;
-use procfs_core::{FromBufRead, ProcessCGroups};
+use procfs_core::{FromRead, ProcessCGroups};
 use std::fs::read_to_string;
 use std::path::Path;
 
 /// The tightest quota on this process, in whole processors, rounded up. `root` is `/` except in tests.
 pub fn cpu_quota(root: &Path) -> Option<u32> {
-    let groups = ProcessCGroups::from_buf_read(&*std::fs::read(root.join("proc/self/cgroup")).ok()?).ok()?.0;
+    let groups = ProcessCGroups::from_file(root.join("proc/self/cgroup")).ok()?.0;
     // Where both versions are mounted, the controller belongs to version 1.
     let version_1 = groups.iter().find(|group| group.controllers.iter().any(|name| name == "cpu"));
     let group = version_1.or_else(|| groups.iter().find(|group| group.hierarchy == 0))?;

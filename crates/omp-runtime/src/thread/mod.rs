@@ -130,7 +130,7 @@ impl Thread {
         /// A profiler may want a free lock only counted.
         #[inline(never)]
         unsafe fn counted_or_in_full(lock: &LockWord, kind: MutexKind, hint: u32, site: CallSite) {
-            let id = std::ptr::from_ref(lock) as usize;
+            let id = lock::id_of(lock);
             // SAFETY: the contract of `acquire`.
             unsafe {
                 match Thread::peek() {

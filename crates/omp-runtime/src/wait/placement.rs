@@ -121,7 +121,7 @@ impl Situation {
 }
 
 /// The most members that a core has if the team is spread evenly.
-fn even_deal(size: u32) -> u32 {
+pub fn even_deal(size: u32) -> u32 {
     size.div_ceil(process::cores())
 }
 

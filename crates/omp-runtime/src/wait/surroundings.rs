@@ -3,7 +3,7 @@
 use super::cores::{Company, Core};
 use super::experience::{Hog, LostSlice, SLICE_NANOS, SWITCH_NANOS};
 use super::load::{MACHINE, age};
-use super::placement::{self, cpu_of_mate, note_cpu};
+use super::placement::{self, cpu_of_mate, even_deal, note_cpu};
 use super::policy::Conditions;
 use super::rotation::{Meeting, is_last_to_await};
 use super::{Waiter, awake_workers, count_awake_workers, is_crowded, stride};
@@ -99,8 +99,7 @@ impl Waiter {
         let cpu = self.resume();
         experience.last_away.set(away);
         self.read_share(core, now);
-        let members_here =
-            member.size.get().div_ceil(process::cores()).max(1 + u32::from(experience.shares_core.get()));
+        let members_here = even_deal(member.size.get()).max(1 + u32::from(experience.shares_core.get()));
         // A wait beside mates counts once, since one of them may be running serial code. That need not be its first
         // yield: a hog gets its turn at every third or so, and the waits can fall into step with that.
         if away >= SLICE_NANOS && (!has_lost_slice || members_here == 1) {
