@@ -24,6 +24,7 @@ pub const CONDITIONS: &[Condition] = &[
     ALONE,
     Condition { name: "rivals", has_rivals: true, ..ALONE },
     Condition { name: "copies", copies: 3, ..ALONE },
+    Condition { name: "mixed", copies: 3, has_rivals: true, ..ALONE },
     Condition { name: "crowd", is_crowded: true, ..ALONE },
     Condition { name: "crush", is_crowded: true, has_rivals: true, ..ALONE },
     Condition { name: "server", callers: 6, ..ALONE },

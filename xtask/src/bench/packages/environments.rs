@@ -35,6 +35,10 @@ pub const PACKAGES: &[Package] = &[
     wheel("faiss"),
     wheel("numba"),
     Package { is_library: false, ..wheel("imagemagick") },
+    // The runtime is not tuned on the rest, so that they show what other packages can expect.
+    wheel("pyscf"),
+    wheel("finufft"),
+    wheel("networkit"),
 ];
 
 impl Environment {
