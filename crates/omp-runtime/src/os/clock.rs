@@ -64,9 +64,34 @@ pub fn rough_nanos() -> u64 {
     ((u128::from(ticks()) * u128::from(SCALE.load(Relaxed))) >> 32) as u64
 }
 
+/// The time of the first beat after `after`. Beats are between a half and a whole `period` apart, and all processes
+/// of the machine hear the same ones. Those of a longer period are among those of a shorter one.
+pub fn next_beat(after: u64, period: u64) -> u64 {
+    next_beat_on(u128::from(SCALE.load(Relaxed)), after, period)
+}
+
+/// Processes agree on the ticks, but each has its own scale.
+fn next_beat_on(scale: u128, after: u64, period: u64) -> u64 {
+    let [after, period] = [after, period].map(|nanos| (u128::from(nanos) << 32) / scale);
+    let beat = (after + 1).next_multiple_of(1 << period.max(1).ilog2());
+    ((beat * scale) >> 32) as u64
+}
+
 #[inline]
 pub fn rough_nanos_since(then: u64) -> u64 {
     rough_nanos().wrapping_sub(then)
+}
+
+#[test]
+fn processes_whose_scales_differ_hear_the_same_beats() {
+    let tick_of_beat = |scale: u128, tick: u128| {
+        let beat = next_beat_on(scale, ((tick * scale) >> 32) as u64, 100_000_000);
+        (u128::from(beat) << 32).div_ceil(scale)
+    };
+    let (scale, start) = (1_750_000_000, 77 << 40);
+    for (scale, tick) in [(scale, start + 100), (scale + scale / 50, start + 100_000_000)] {
+        assert!(tick_of_beat(scale, tick).abs_diff(start + (1 << 27)) < 4);
+    }
 }
 
 #[test]

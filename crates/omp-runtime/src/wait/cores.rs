@@ -5,15 +5,16 @@
 
 use super::MemberWaits;
 use super::load::{MachineLoad, age};
+use crate::os::clock::next_beat;
 use std::ptr;
 use std::sync::atomic::{
     AtomicPtr, AtomicU64,
     Ordering::{Acquire, Relaxed, Release},
 };
 
-/// For how long nobody yields on a hogged core. It doubles while the hog stays, because each try costs a slice.
-const SHORTEST_WARINESS_NANOS: u64 = 50_000_000;
-const LONGEST_WARINESS_NANOS: u64 = 200_000_000;
+/// About how long nobody yields on a hogged core. It doubles while the hog stays, because each try costs a slice.
+const SHORTEST_WARINESS_NANOS: u64 = 100_000_000;
+const LONGEST_WARINESS_NANOS: u64 = 400_000_000;
 
 /// Only threads that run on the core write here.
 #[repr(align(64))]
@@ -21,6 +22,7 @@ pub struct Core {
     /// Who last came back to it from a wait.
     resumed: AtomicPtr<MemberWaits>,
     hogged_at: AtomicU64,
+    hogged_for: AtomicU64,
     wariness: AtomicU64,
     contended_at: AtomicU64,
 }
@@ -39,6 +41,7 @@ impl Core {
         Self {
             resumed: AtomicPtr::new(ptr::null_mut()),
             hogged_at: AtomicU64::new(0),
+            hogged_for: AtomicU64::new(0),
             wariness: AtomicU64::new(0),
             contended_at: AtomicU64::new(0),
         }
@@ -71,28 +74,36 @@ impl Core {
         self.resumed.store(ptr::from_ref(member).cast_mut(), Release);
     }
 
-    fn was_hogged_within(&self, periods: u64, load: &MachineLoad, now: u64) -> bool {
+    fn was_hogged_within(&self, margin: u64, load: &MachineLoad, now: u64) -> bool {
         let hogged_at = self.hogged_at.load(Relaxed);
-        age(hogged_at, now) < periods * self.wariness.load(Relaxed) && !load.is_void(hogged_at)
+        age(hogged_at, now) < self.hogged_for.load(Relaxed) + margin && !load.is_void(hogged_at)
     }
 
     pub fn is_hogged(&self, load: &MachineLoad, now: u64) -> bool {
-        self.was_hogged_within(1, load, now)
+        self.was_hogged_within(0, load, now)
     }
 
     /// Whether one more lost slice is proof enough.
     pub fn is_suspect(&self, load: &MachineLoad, now: u64) -> bool {
-        self.was_hogged_within(2, load, now)
+        self.was_hogged_within(self.wariness.load(Relaxed), load, now)
     }
 
     pub fn note_hog(&self, load: &MachineLoad, now: u64) {
         // All the threads that waited through one lost slice report it.
         if !self.is_hogged(load, now) {
             let doubled = if self.is_suspect(load, now) { 2 * self.wariness.load(Relaxed) } else { 0 };
-            self.wariness.store(doubled.clamp(SHORTEST_WARINESS_NANOS, LONGEST_WARINESS_NANOS), Relaxed);
+            let wariness = doubled.clamp(SHORTEST_WARINESS_NANOS, LONGEST_WARINESS_NANOS);
+            self.wariness.store(wariness, Relaxed);
+            // Teams that have stopped yielding are hogs to each other, and find out only if all try again at once.
+            self.hogged_for.store(next_beat(now + wariness / 4, wariness) - now, Relaxed);
             self.hogged_at.store(now, Relaxed);
             load.note_trouble(now);
         }
+    }
+
+    pub fn forget_hog(&self) {
+        self.hogged_for.store(0, Relaxed);
+        self.wariness.store(0, Relaxed);
     }
 
     pub fn is_contended(&self, load: &MachineLoad, now: u64) -> bool {
@@ -108,13 +119,13 @@ impl Core {
 #[test]
 fn wariness_grows_while_a_hog_stays_and_ends_when_the_machine_has_room() {
     let (core, load, mut now) = (Core::new(), MachineLoad::new(), 1_000_000_000);
-    let mut periods = Vec::new();
-    for _ in 0..4 {
+    for wariness in [100, 200, 400, 400] {
         core.note_hog(&load, now);
-        periods.push((1..).find(|millis| !core.is_hogged(&load, now + millis * 1_000_000)).unwrap());
-        now += periods.last().unwrap() * 1_000_000;
+        let millis = (1..).find(|millis| !core.is_hogged(&load, now + millis * 1_000_000)).unwrap();
+        assert!((wariness / 4..=wariness + wariness / 4).contains(&millis), "{millis} ms for {wariness}");
+        now += millis * 1_000_000;
+        assert!(core.is_suspect(&load, now + (wariness - 1) * 1_000_000));
     }
-    assert_eq!(periods, [50, 100, 200, 200]);
     core.note_hog(&load, now);
     (1..=2).for_each(|later| load.note_survey(Some(2), 2, now + later));
     assert!(!core.is_suspect(&load, now + 3));

@@ -3,6 +3,7 @@
 mod cores;
 mod experience;
 mod first_look;
+mod hogs;
 mod load;
 mod patience;
 mod placement;
@@ -109,6 +110,7 @@ pub struct Waiter {
     pub wait: Cell<Wait>,
     pub is_worker: Cell<bool>,
     experience: experience::Experience,
+    hog_watch: hogs::HogWatch,
     stride: stride::Stride,
     moved_at: Cell<u64>,
     /// Until its first region, whoever made this worker may still be setting its mask.
@@ -122,6 +124,7 @@ impl Waiter {
             wait: Cell::new(Wait::NONE),
             is_worker: Cell::new(false),
             experience: Default::default(),
+            hog_watch: Default::default(),
             stride: Default::default(),
             moved_at: Cell::new(0),
             may_move: Cell::new(false),

@@ -122,10 +122,11 @@ impl<'a> Patience<'a> {
         }
 
         let conditions = waiter.conditions(now, self.channels);
+        let step = slow.course.next(conditions);
         if conditions.is_hogged {
-            waiter.look_round(now);
+            waiter.look_round(now, step);
         }
-        match slow.course.next(conditions) {
+        match step {
             Step::Spin => self.polls_left = if conditions.is_crowded { 0 } else { QUICK_POLLS },
             Step::Yield => {
                 if conditions.is_crowded && slow.course.yields == 1 {

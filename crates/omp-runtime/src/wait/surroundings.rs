@@ -1,10 +1,10 @@
 //! A waiting thread's dealings with the kernel's scheduler: it gives up its core, and learns who else wants it.
 
 use super::cores::{Company, Core};
-use super::experience::{Hog, LostSlice, SLICE_NANOS, SWITCH_NANOS};
+use super::hogs::{Hog, LostSlice, SLICE_NANOS, SWITCH_NANOS};
 use super::load::{MACHINE, age};
 use super::placement::{self, cpu_of_mate, even_deal, note_cpu};
-use super::policy::Conditions;
+use super::policy::{Conditions, Step};
 use super::rotation::{Meeting, is_last_to_await};
 use super::{Waiter, awake_workers, count_awake_workers, is_crowded, stride};
 use crate::config::process;
@@ -34,9 +34,13 @@ impl Waiter {
     }
 
     /// On a hogged core there are no yields to learn from, so each wait looks instead.
-    pub(super) fn look_round(&self, now: u64) {
+    pub(super) fn look_round(&self, now: u64, step: Step) {
         let cpu = note_cpu(self.member.get());
-        self.read_share(Core::numbered(cpu), now);
+        // Asked for a thread's CPU time, the kernel ends an overdrawn slice at once, not at the tick that ends the
+        // mates' too. So only a thread that is leaving anyway asks.
+        if step == Step::Sleep {
+            self.read_share(Core::numbered(cpu), now);
+        }
         self.adjust(cpu, now);
     }
 
@@ -77,7 +81,7 @@ impl Waiter {
         let now = rough_nanos();
         let away = age(start, now);
         if away < SLICE_NANOS {
-            experience.note_quick_yield(away);
+            self.hog_watch.note_quick_yield(away);
         } else {
             experience.spoil_window();
         }
@@ -100,11 +104,16 @@ impl Waiter {
         experience.last_away.set(away);
         self.read_share(core, now);
         let members_here = even_deal(member.size.get()).max(1 + u32::from(experience.shares_core.get()));
+        let is_suspect = core.is_suspect(&MACHINE, now);
+        if is_suspect && away < SLICE_NANOS && !experience.shares_core.get() && self.hog_watch.has_polite_company() {
+            self.hog_watch.forgive();
+            core.forget_hog();
+        }
         // A wait beside mates counts once, since one of them may be running serial code. That need not be its first
         // yield: a hog gets its turn at every third or so, and the waits can fall into step with that.
         if away >= SLICE_NANOS && (!has_lost_slice || members_here == 1) {
-            let hog =
-                experience.note_lost_slice(LostSlice { now, members_here, is_suspect: core.is_suspect(&MACHINE, now) });
+            let (phase, share) = (member.phase.get(), experience.share.get());
+            let hog = self.hog_watch.note_lost_slice(LostSlice { now, away, phase, members_here, share, is_suspect });
             if hog.is_some() {
                 core.note_hog(&MACHINE, now);
             }
