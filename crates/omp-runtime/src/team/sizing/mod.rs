@@ -32,6 +32,25 @@ struct Record {
     ended_at: u64,
 }
 
+impl Record {
+    /// For code that adapts. `is_team_in_use` says that regions between this site's need all `full` threads.
+    fn best_size(&self, full: u32, is_team_in_use: bool, now: u64, free_cores: impl Fn() -> u32) -> u32 {
+        let wanted = size_on(self.site.rung(), full);
+        if self.site.usual_nanos() > LONG_NANOS {
+            wanted
+        } else if is_team_in_use && free_cores() < full {
+            // Workers that are left out lose their cores, and the next region that needs them would wait for that.
+            full
+        } else if now.abs_diff(self.ended_at) > PAUSE_NANOS {
+            full.min(free_cores())
+        } else if wanted == 1 {
+            1
+        } else {
+            wanted.min(free_cores())
+        }
+    }
+}
+
 /// Whether a site's code is right with fewer threads than it asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Trust {
@@ -59,6 +78,8 @@ pub struct Sizer {
     call: Cell<Option<Call>>,
     has_asked_number: Cell<bool>,
     has_adapted: Cell<bool>,
+    /// When a region last began that must have all its threads.
+    all_needed_at: Cell<u64>,
 }
 
 impl Sizer {
@@ -88,18 +109,20 @@ impl Sizer {
             records.push(Record { site: Site::default(), trust, ended_at: 0 });
             records.len() - 1
         });
-        let Record { site, trust, ended_at } = &records[record];
-        let (now, wanted) = (rough_nanos(), size_on(site.rung(), full));
-        let size = match trust {
+        let (known, now) = (&records[record], rough_nanos());
+        if known.trust == Trust::NeedsAll && full > 1 {
+            self.all_needed_at.set(now);
+        }
+        let size = match known.trust {
             Trust::Unknown | Trust::NeedsAll => promised.clamp(full, key.asked),
-            Trust::Adapts if site.usual_nanos() > LONG_NANOS => wanted,
-            Trust::Adapts if now.abs_diff(*ended_at) > PAUSE_NANOS => full.min(cores_to_be_had(now)),
-            Trust::Adapts if wanted == 1 => 1,
-            Trust::Adapts => wanted.min(cores_to_be_had(now)),
+            Trust::Adapts => {
+                let is_team_in_use = key.asked == full && now.abs_diff(self.all_needed_at.get()) < PAUSE_NANOS;
+                known.best_size(full, is_team_in_use, now, || cores_to_be_had(now))
+            }
         };
         self.has_asked_number.set(false);
         self.has_adapted.set(false);
-        let is_fair = size == wanted && *trust == Trust::Adapts;
+        let is_fair = size == size_on(known.site.rung(), full) && known.trust == Trust::Adapts;
         self.call.set(Some(Call { record, full, started_at: now, is_fair }));
         size
     }
@@ -119,4 +142,17 @@ impl Sizer {
             site.note_call(nanos, full);
         }
     }
+}
+
+#[test]
+fn a_region_makes_do_with_the_free_cores_unless_its_neighbours_need_the_whole_team() {
+    let size = |nanos, is_team_in_use, free_cores| {
+        let mut record = Record { site: Site::default(), trust: Trust::Adapts, ended_at: 0 };
+        record.site.note_call(nanos, 8);
+        record.best_size(8, is_team_in_use, 1000, || free_cores)
+    };
+    assert_eq!(size(100_000, false, 8), 8);
+    assert_eq!(size(100_000, false, 3), 3);
+    assert_eq!(size(100_000, true, 3), 8);
+    assert_eq!(size(2 * LONG_NANOS, false, 3), 8);
 }
