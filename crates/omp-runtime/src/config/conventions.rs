@@ -16,8 +16,6 @@ pub struct Conventions {
     pub default_schedule: Schedule,
     /// `schedule(auto)` is static, or else guided.
     pub is_auto_static: bool,
-    /// A guided chunk is what is left, over the team size times this.
-    pub guided_shares: u64,
     /// A taskloop without a size makes this many tasks for each member.
     pub taskloop_tasks: u64,
     pub default_teams: u32,
@@ -43,7 +41,6 @@ pub struct Conventions {
 const GNU: Conventions = Conventions {
     default_schedule: Schedule::dynamic(1),
     is_auto_static: true,
-    guided_shares: 1,
     taskloop_tasks: 1,
     default_teams: 3,
     has_concurrent_teams: false,
@@ -60,7 +57,6 @@ const GNU: Conventions = Conventions {
 const LLVM: Conventions = Conventions {
     default_schedule: Schedule::STATIC,
     is_auto_static: false,
-    guided_shares: 2,
     taskloop_tasks: 10,
     default_teams: 1,
     has_concurrent_teams: true,

@@ -216,8 +216,7 @@ impl MemberLoops {
         let chunks = match mode {
             Mode::Blocks => size.min(space.count),
             Mode::Guided => {
-                let shares = size * dialect.conventions().guided_shares;
-                cursor.guide.set(monotonic::Guide::new(space.count, granule, shares));
+                cursor.guide.set(monotonic::Guide::new(space.count, granule, size));
                 cursor.guide.get().tickets_for(space.count)
             }
             _ if length == 1 => space.count,

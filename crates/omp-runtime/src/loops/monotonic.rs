@@ -51,8 +51,9 @@ pub(super) struct Guide {
 
 impl Guide {
     #[inline]
-    pub fn new(count: u64, granule: u64, shares: u64) -> Self {
-        Self { shares, grain: ((count >> 48) + 1) * granule }
+    pub fn new(count: u64, granule: u64, team_size: u64) -> Self {
+        // With a member's whole share in the first chunk, a loop whose early iterations are long could not be evened out.
+        Self { shares: 2 * team_size, grain: ((count >> 48) + 1) * granule }
     }
 
     #[inline]

@@ -14,6 +14,14 @@ int main(void) {
       }
   }
 
+  /* A guided loop's first chunk is well below an even share, since the early iterations may be the long ones. */
+  int is_reached = 0;
+#pragma omp parallel for schedule(guided) num_threads(2)
+  for (int i = 0; i < COUNT; i++) {
+    if (i == 0) AWAIT(GET(is_reached));
+    if (i == COUNT / 3) ADD(is_reached, 1);
+  }
+
   int ran = 0;
 #pragma omp parallel num_threads(3)
 #pragma omp master
