@@ -4,6 +4,7 @@
 //! thread gets much less than all of it without giving slices away. A rival of low priority makes it only the first.
 
 use super::MemberWaits;
+use super::hogs::SLICE_NANOS;
 use super::load::{MachineLoad, age};
 use crate::os::clock::next_beat;
 use std::ptr;
@@ -25,6 +26,9 @@ pub struct Core {
     hogged_for: AtomicU64,
     wariness: AtomicU64,
     contended_at: AtomicU64,
+    left_at: AtomicU64,
+    /// The end of the last slice in which none of the runtime's threads gave it up.
+    kept_until: AtomicU64,
 }
 
 /// Who had a core while a member was away.
@@ -44,6 +48,8 @@ impl Core {
             hogged_for: AtomicU64::new(0),
             wariness: AtomicU64::new(0),
             contended_at: AtomicU64::new(0),
+            left_at: AtomicU64::new(0),
+            kept_until: AtomicU64::new(0),
         }
     }
 
@@ -72,6 +78,20 @@ impl Core {
         }
         // Release: a thread of another team reads the record.
         self.resumed.store(ptr::from_ref(member).cast_mut(), Release);
+    }
+
+    /// One of the runtime's threads gives the core up.
+    pub fn note_left(&self, now: u64) {
+        self.left_at.store(now, Relaxed);
+    }
+
+    /// For a thread that is back after `away`: whether the core was kept for a whole slice in that time. If not, it went
+    /// round the process's own threads.
+    pub fn was_kept_for_a_slice(&self, away: u64, now: u64) -> bool {
+        if age(self.left_at.load(Relaxed), now) >= SLICE_NANOS {
+            self.kept_until.store(now, Relaxed);
+        }
+        age(self.kept_until.load(Relaxed), now) < away
     }
 
     fn was_hogged_within(&self, margin: u64, load: &MachineLoad, now: u64) -> bool {
@@ -114,6 +134,18 @@ impl Core {
         self.contended_at.store(now, Relaxed);
         load.note_trouble(now);
     }
+}
+
+#[test]
+fn a_long_round_of_the_process_s_own_threads_is_no_lost_slice() {
+    let (core, micros) = (Core::new(), |count: u64| 1_000_000_000 + count * 1000);
+    (0..8).for_each(|turn| core.note_left(micros(500 * turn)));
+    assert!(!core.was_kept_for_a_slice(3_500_000, micros(3_502)));
+    // One thread comes back after a hog's slice, and hands the core to another that has waited through it too.
+    core.note_left(micros(4_000));
+    assert!(core.was_kept_for_a_slice(4_500_000, micros(8_000)));
+    core.note_left(micros(8_010));
+    assert!(core.was_kept_for_a_slice(4_012_000, micros(8_012)));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod cores;
 mod experience;
 mod first_look;
 mod hogs;
+mod hold;
 mod load;
 mod patience;
 mod placement;
@@ -111,6 +112,7 @@ pub struct Waiter {
     pub is_worker: Cell<bool>,
     experience: experience::Experience,
     hog_watch: hogs::HogWatch,
+    hold: hold::Hold,
     stride: stride::Stride,
     moved_at: Cell<u64>,
     /// Until its first region, whoever made this worker may still be setting its mask.
@@ -125,6 +127,7 @@ impl Waiter {
             is_worker: Cell::new(false),
             experience: Default::default(),
             hog_watch: Default::default(),
+            hold: Default::default(),
             stride: Default::default(),
             moved_at: Cell::new(0),
             may_move: Cell::new(false),

@@ -114,7 +114,10 @@ impl<'a> Patience<'a> {
         if let Some(ticket) = slow.ticket.take() {
             let (outcome, now) = waiter.sleep(now, || self.signal.sleep(ticket, self.channels, self.longest_sleep));
             match outcome {
-                Outcome::Notified => slow.course = Course::after_sleep(now),
+                Outcome::Notified => {
+                    waiter.hold.note_sleepy_wait(slow.course.waited(now), waiter.member.get().phase.get());
+                    slow.course = Course::after_sleep(now);
+                }
                 Outcome::TimedOut(ticket) => slow.ticket = Some(ticket),
                 Outcome::Early => slow.ticket = Some(self.signal.announce(self.channels)),
             }

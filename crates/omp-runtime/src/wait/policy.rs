@@ -6,8 +6,6 @@ const FIRST_YIELD_NANOS: u64 = 4_000;
 const LONGEST_SPIN_NANOS: u64 = 50_000;
 /// How long the last of a core's members to come to a meeting waits for the other cores: a few switches of theirs.
 const LINGER_NANOS: u64 = 6_000;
-/// How long a thread holds on to a hogged core. A mate that takes longer has probably lost its own.
-const HOLD_NANOS: u64 = 400_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -29,6 +27,8 @@ pub struct Conditions {
     pub is_last_here: bool,
     /// A rival keeps the core for a whole slice after a yield, while a sleeper gets it back when woken.
     pub is_hogged: bool,
+    /// How long to spin on such a core.
+    pub hold: u64,
 }
 
 /// The course of one wait.
@@ -48,13 +48,17 @@ impl Course {
         Self { yields: 1, ..Self::new(now) }
     }
 
+    pub fn waited(&self, now: u64) -> u64 {
+        now.wrapping_sub(self.since)
+    }
+
     pub fn next(&mut self, conditions: Conditions) -> Step {
-        let Conditions { now, budget, is_crowded, shares_core, is_in_step, is_last_here, is_hogged } = conditions;
+        let Conditions { now, budget, is_crowded, shares_core, is_in_step, is_last_here, is_hogged, hold } = conditions;
         let (waited, is_in_the_way) =
-            (now.wrapping_sub(self.since), shares_core || is_crowded && !(is_in_step && self.yields == 0));
+            (self.waited(now), shares_core || is_crowded && !(is_in_step && self.yields == 0));
         // In a crowd one turn round the core can outlast the budget.
         let has_time = waited < budget || is_crowded && budget > 0 && self.yields < 4;
-        if !has_time || is_hogged && (is_in_the_way || waited > HOLD_NANOS) {
+        if !has_time || is_hogged && (is_in_the_way || waited > hold) {
             Step::Sleep
         } else if is_hogged || waited < self.next_yield && !is_in_the_way || is_last_here && self.may_linger(now) {
             Step::Spin
@@ -81,7 +85,7 @@ fn a_wait_makes_way_as_soon_as_that_helps_and_never_yields_to_a_hog() {
         [Step::Yield, Step::Sleep].map(|wanted| steps.iter().position(|&step| step == wanted))
     };
     let alone = Conditions { budget: 2_000_000, ..Conditions::default() };
-    let hogged = Conditions { is_hogged: true, ..alone };
+    let hogged = Conditions { is_hogged: true, hold: 400_000, ..alone };
     assert_eq!(course(alone), [Some(4), Some(2000)]);
     assert_eq!(course(Conditions { budget: 0, ..alone }), [None, Some(0)]);
     assert_eq!(course(Conditions { shares_core: true, ..alone }), [Some(0), Some(2000)]);

@@ -30,7 +30,8 @@ impl Waiter {
         let micros = if is_crowded { process::throttled_spin_micros() } else { process::spin_micros() };
         let is_last_here = is_crowded && Meeting::awaited_on(channels).is_some_and(|meeting| self.is_last_at(meeting));
         let (budget, is_in_step) = (u64::from(micros) * 1000, !is_hogged && self.stride.is_worth_spinning());
-        Conditions { now, budget, is_crowded, shares_core, is_in_step, is_last_here, is_hogged }
+        let hold = if is_hogged { self.hold.nanos(member.phase.get()) } else { 0 };
+        Conditions { now, budget, is_crowded, shares_core, is_in_step, is_last_here, is_hogged, hold }
     }
 
     /// On a hogged core there are no yields to learn from, so each wait looks instead.
@@ -77,6 +78,7 @@ impl Waiter {
     pub(super) fn yield_core(&self, start: u64, has_lost_slice: bool) -> bool {
         let (member, experience) = (self.member.get(), &self.experience);
         let core = Core::numbered(note_cpu(member));
+        core.note_left(start);
         rustix::thread::sched_yield();
         let now = rough_nanos();
         let away = age(start, now);
@@ -99,35 +101,51 @@ impl Waiter {
     /// For a thread that has yielded `core` to another.
     #[inline(never)]
     fn learn_from_switch(&self, core: &Core, away: u64, has_lost_slice: bool, now: u64) {
-        let (member, experience) = (self.member.get(), &self.experience);
         let cpu = self.resume();
-        experience.last_away.set(away);
+        self.experience.last_away.set(away);
         self.read_share(core, now);
-        let members_here = even_deal(member.size.get()).max(1 + u32::from(experience.shares_core.get()));
-        let is_suspect = core.is_suspect(&MACHINE, now);
-        if is_suspect && away < SLICE_NANOS && !experience.shares_core.get() && self.hog_watch.has_polite_company() {
+        if away < SLICE_NANOS {
+            self.look_for_polite_company(core, now);
+        } else if core.was_kept_for_a_slice(away, now) {
+            self.look_for_hog(core, away, has_lost_slice, now);
+        } else {
+            self.hog_watch.note_quick_yield(away);
+        }
+        self.adjust(cpu, now);
+    }
+
+    /// What was taken for a hog may have been another team that had stopped yielding.
+    fn look_for_polite_company(&self, core: &Core, now: u64) {
+        let is_beside_mate = self.experience.shares_core.get();
+        if !is_beside_mate && self.hog_watch.has_polite_company() && core.is_suspect(&MACHINE, now) {
             self.hog_watch.forgive();
             core.forget_hog();
         }
+    }
+
+    /// For a yield that has given a slice away.
+    fn look_for_hog(&self, core: &Core, away: u64, has_lost_slice: bool, now: u64) {
+        let (member, experience) = (self.member.get(), &self.experience);
+        let members_here = even_deal(member.size.get()).max(1 + u32::from(experience.shares_core.get()));
         // A wait beside mates counts once, since one of them may be running serial code. That need not be its first
         // yield: a hog gets its turn at every third or so, and the waits can fall into step with that.
-        if away >= SLICE_NANOS && (!has_lost_slice || members_here == 1) {
-            let (phase, share) = (member.phase.get(), experience.share.get());
-            let hog = self.hog_watch.note_lost_slice(LostSlice { now, away, phase, members_here, share, is_suspect });
-            if hog.is_some() {
-                core.note_hog(&MACHINE, now);
-            }
-            if hog == Some(Hog::Strong) {
-                core.note_contention(&MACHINE, now);
-            }
+        if has_lost_slice && members_here > 1 {
+            return;
         }
-        self.adjust(cpu, now);
+        let (phase, share, is_suspect) = (member.phase.get(), experience.share.get(), core.is_suspect(&MACHINE, now));
+        let hog = self.hog_watch.note_lost_slice(LostSlice { now, away, phase, members_here, share, is_suspect });
+        if hog.is_some() {
+            core.note_hog(&MACHINE, now);
+        }
+        if hog == Some(Hog::Strong) {
+            core.note_contention(&MACHINE, now);
+        }
     }
 
     /// Calls `sleep`, which blocks.
     pub(super) fn sleep<T>(&self, start: u64, sleep: impl FnOnce() -> T) -> (T, u64) {
         let counted = i32::from(self.is_worker.get());
-        note_cpu(self.member.get());
+        Core::numbered(note_cpu(self.member.get())).note_left(start);
         count_awake_workers(-counted);
         let outcome = sleep();
         count_awake_workers(counted);
