@@ -1,4 +1,4 @@
-"""ImageMagick: a command blurs, turns and shrinks a picture. Each step is a new process."""
+"""GraphicsMagick: a command blurs, turns and shrinks a picture. Each step is a new process."""
 
 import subprocess
 
@@ -9,7 +9,7 @@ from . import Result, Step, random_array
 
 def conversion(side: int) -> Step:
     pixels = (255 * random_array(side, side, 3)).astype(np.uint8).tobytes()
-    command = f"convert -size {side}x{side} -depth 8 rgb:- -blur 0x2 -rotate 90 -resize 60% rgb:-".split()
+    command = f"gm convert -size {side}x{side} -depth 8 rgb:- -blur 0x2 -rotate 90 -resize 60% rgb:-".split()
 
     def step() -> Result:
         return np.frombuffer(subprocess.check_output(command, input=pixels), np.uint8)

@@ -56,10 +56,12 @@ fn a_team_of_several_blocks_works_as_if_on_many_cores() {
 
 #[test]
 fn a_real_program_gives_the_same_output_as_on_libgomp() {
-    let arguments = "-seed 7 -size 600x400 plasma: -blur 0x3 -resize 150% -rotate 17 -sharpen 0x2 -format %# info:";
-    let [ours, theirs] = [on_ferromp("convert-im6"), guarded("convert-im6")].map(|mut command| {
+    let arguments = "convert logo: -blur 0x3 -resize 150% -rotate 17 -sharpen 0x2 -format %# info:-";
+    let [ours, theirs] = [on_ferromp("gm"), guarded("gm")].map(|mut command| {
+        command.env("OMP_DISPLAY_AFFINITY", "true").env("OMP_AFFINITY_FORMAT", "member %n");
         command.args(arguments.split(' ')).env("OMP_NUM_THREADS", "3").env("OMP_DISPLAY_ENV", "verbose").succeeds()
     });
     assert!(ours.stderr.contains("Ferromp") && !theirs.stderr.contains("Ferromp"));
-    assert_eq!((ours.stdout.len(), ours.stdout), (64, theirs.stdout));
+    assert!(ours.stderr.contains("member 2"), "it starts no team");
+    assert_eq!((ours.stdout.trim().len(), &ours.stdout), (64, &theirs.stdout));
 }

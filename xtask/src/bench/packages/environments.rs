@@ -34,11 +34,14 @@ pub const PACKAGES: &[Package] = &[
     wheel("xgboost"),
     wheel("faiss"),
     wheel("numba"),
-    Package { is_library: false, ..wheel("imagemagick") },
-    // The runtime is not tuned on the rest, so that they show what other packages can expect.
+    Package { is_library: false, ..wheel("graphicsmagick") },
     wheel("pyscf"),
     wheel("finufft"),
     wheel("networkit"),
+    // The runtime is not tuned on the rest, so that they show what other packages can expect.
+    wheel("healpy"),
+    wheel("pykdtree"),
+    wheel("qulacs"),
 ];
 
 impl Environment {
