@@ -216,7 +216,7 @@ impl MemberLoops {
         let chunks = match mode {
             Mode::Blocks => size.min(space.count),
             Mode::Guided => {
-                cursor.guide.set(monotonic::Guide::new(space.count, granule, size));
+                cursor.guide.update(|last| last.next(space.count, granule, size));
                 cursor.guide.get().tickets_for(space.count)
             }
             _ if length == 1 => space.count,

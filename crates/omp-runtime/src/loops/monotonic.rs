@@ -13,6 +13,8 @@ const TINY_NANOS: u64 = 45;
 const TINY_GUIDED_NANOS: u64 = 150;
 /// Reading the clock costs as much as a claim, so chunks that are not tiny are timed only this seldom.
 const CLASHES_FOR_A_TIMING: u32 = 32;
+/// Guided loops that follow each other faster than this lose more by further claims than they gain in balance.
+const SHORT_GUIDED_LOOP_NANOS: u64 = 10_000;
 
 /// What a member has learnt from meeting rivals at the counter in the current loop.
 #[derive(Default)]
@@ -47,13 +49,17 @@ pub(super) struct Guide {
     shares: u64,
     /// Iterations to a ticket: the loop's granule, or more if tickets would run out.
     grain: u64,
+    began_at: u64,
 }
 
 impl Guide {
+    /// The guide for the member's next guided loop. Mates need not agree on the shares, only on the grain.
     #[inline]
-    pub fn new(count: u64, granule: u64, team_size: u64) -> Self {
-        // With a member's whole share in the first chunk, a loop whose early iterations are long could not be evened out.
-        Self { shares: 2 * team_size, grain: ((count >> 48) + 1) * granule }
+    pub fn next(self, count: u64, granule: u64, team_size: u64) -> Self {
+        let now = rough_nanos();
+        // With a member's whole share in the first chunk, a loop whose early iterations are long cannot be evened out.
+        let shares = if now.abs_diff(self.began_at) < SHORT_GUIDED_LOOP_NANOS { team_size } else { 2 * team_size };
+        Self { shares, grain: ((count >> 48) + 1) * granule, began_at: now }
     }
 
     #[inline]
