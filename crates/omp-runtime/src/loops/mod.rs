@@ -14,6 +14,7 @@ pub use space::{Space, StaticShare, block, chunk};
 
 use crate::config::{Dialect, Schedule};
 use crate::events::{self, CallSite};
+use crate::os::clock::rough_nanos;
 use crate::sync::batch::Batch;
 use crate::sync::hints::HintWord;
 use crate::sync::relay::{Relay, UNRELAYED};
@@ -216,7 +217,7 @@ impl MemberLoops {
         let chunks = match mode {
             Mode::Blocks => size.min(space.count),
             Mode::Guided => {
-                cursor.guide.update(|last| last.next(space.count, granule, size));
+                cursor.guide.update(|last| last.next(space.count, granule, size, rough_nanos()));
                 cursor.guide.get().tickets_for(space.count)
             }
             _ if length == 1 => space.count,

@@ -15,6 +15,8 @@ const TINY_GUIDED_NANOS: u64 = 150;
 const CLASHES_FOR_A_TIMING: u32 = 32;
 /// Guided loops that follow each other faster than this lose more by further claims than they gain in balance.
 const SHORT_GUIDED_LOOP_NANOS: u64 = 10_000;
+/// A few short loops often prepare a long one, so only this many in a row speak for the next.
+const SHORT_LOOPS_FOR_LONG_CHUNKS: u32 = 16;
 
 /// What a member has learnt from meeting rivals at the counter in the current loop.
 #[derive(Default)]
@@ -49,17 +51,21 @@ pub(super) struct Guide {
     shares: u64,
     /// Iterations to a ticket: the loop's granule, or more if tickets would run out.
     grain: u64,
+    count: u64,
     began_at: u64,
+    /// How many loops before this one were short, in a row.
+    short_loops: u32,
 }
 
 impl Guide {
     /// The guide for the member's next guided loop. Mates need not agree on the shares, only on the grain.
     #[inline]
-    pub fn next(self, count: u64, granule: u64, team_size: u64) -> Self {
-        let now = rough_nanos();
+    pub fn next(self, count: u64, granule: u64, team_size: u64, now: u64) -> Self {
+        let follows_short_loop = now.abs_diff(self.began_at) < SHORT_GUIDED_LOOP_NANOS && count / 2 <= self.count;
+        let short_loops = if follows_short_loop { self.short_loops.saturating_add(1) } else { 0 };
         // With a member's whole share in the first chunk, a loop whose early iterations are long cannot be evened out.
-        let shares = if now.abs_diff(self.began_at) < SHORT_GUIDED_LOOP_NANOS { team_size } else { 2 * team_size };
-        Self { shares, grain: ((count >> 48) + 1) * granule, began_at: now }
+        let shares = if short_loops >= SHORT_LOOPS_FOR_LONG_CHUNKS { team_size } else { 2 * team_size };
+        Self { shares, grain: ((count >> 48) + 1) * granule, count, began_at: now, short_loops }
     }
 
     #[inline]
@@ -128,4 +134,17 @@ impl MemberLoops {
         }
         Some(tickets.start * guide.grain..tickets.end.saturating_mul(guide.grain).min(cursor.space.get().count))
     }
+}
+
+#[test]
+fn guided_chunks_are_long_only_in_a_long_run_of_short_loops() {
+    let shares_after = |short_loops: u64, count, nanos_later| {
+        let loops = 1..=short_loops;
+        let last = loops.fold(Guide::default(), |last, number| last.next(1000, 1, 4, 1_000_000 + number * 1000));
+        last.next(count, 1, 4, last.began_at + nanos_later).shares
+    };
+    assert_eq!(shares_after(100, 1000, 1000), 4);
+    assert_eq!(shares_after(3, 1000, 1000), 8);
+    assert_eq!(shares_after(100, 100_000, 1000), 8);
+    assert_eq!(shares_after(100, 1000, 50_000), 8);
 }

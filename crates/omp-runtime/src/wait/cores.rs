@@ -85,13 +85,16 @@ impl Core {
         self.left_at.store(now, Relaxed);
     }
 
-    /// For a thread that is back after `away`: whether the core was kept for a whole slice in that time. If not, it went
-    /// round the process's own threads.
-    pub fn was_kept_for_a_slice(&self, away: u64, now: u64) -> bool {
+    /// One of them is back from a yield or a sleep.
+    pub fn note_return(&self, now: u64) {
         if age(self.left_at.load(Relaxed), now) >= SLICE_NANOS {
             self.kept_until.store(now, Relaxed);
         }
-        age(self.kept_until.load(Relaxed), now) < away
+    }
+
+    /// Whether anyone has kept the core for a whole slice in the last `nanos`. If not, it went round the runtime's threads.
+    pub fn was_kept_for_a_slice(&self, nanos: u64, now: u64) -> bool {
+        age(self.kept_until.load(Relaxed), now) < nanos
     }
 
     fn was_hogged_within(&self, margin: u64, load: &MachineLoad, now: u64) -> bool {
@@ -140,12 +143,29 @@ impl Core {
 fn a_long_round_of_the_process_s_own_threads_is_no_lost_slice() {
     let (core, micros) = (Core::new(), |count: u64| 1_000_000_000 + count * 1000);
     (0..8).for_each(|turn| core.note_left(micros(500 * turn)));
+    core.note_return(micros(3_502));
     assert!(!core.was_kept_for_a_slice(3_500_000, micros(3_502)));
     // One thread comes back after a hog's slice, and hands the core to another that has waited through it too.
     core.note_left(micros(4_000));
+    core.note_return(micros(8_000));
     assert!(core.was_kept_for_a_slice(4_500_000, micros(8_000)));
     core.note_left(micros(8_010));
+    core.note_return(micros(8_012));
     assert!(core.was_kept_for_a_slice(4_012_000, micros(8_012)));
+}
+
+#[test]
+fn verdicts_of_different_times_end_together() {
+    let load = MachineLoad::new();
+    let end_of_verdict = |millis: u64| {
+        let core = Core::new();
+        core.note_hog(&load, millis * 1_000_000);
+        (millis..).find(|later| !core.is_hogged(&load, later * 1_000_000)).unwrap()
+    };
+    let mut ends: Vec<_> = (1000..1040).map(end_of_verdict).collect();
+    ends.dedup();
+    // The test of the clock may change its scale meanwhile.
+    assert!(ends.len() <= 4, "{ends:?}");
 }
 
 #[test]

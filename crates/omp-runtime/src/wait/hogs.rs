@@ -11,15 +11,14 @@ pub const SLICE_NANOS: u64 = 700_000;
 const RELATED_NANOS: u64 = 100_000_000;
 /// A rival of equal priority gets a slice for every few yields. One of low priority needs more than this many.
 const YIELDS_TO_A_WEAK_RIVAL: u32 = 12;
-/// So many handovers in a row would have let a hog in.
-const HANDOVERS_WITHOUT_A_HOG: u32 = 4;
+/// Among threads that yield, a hog mostly gets the core before one of them has had this many turns.
+const HANDOVERS_TO_ACQUIT: u32 = 4;
 
 /// One thread's record of its yields.
 #[derive(Default)]
 pub struct HogWatch {
-    /// When it last lost a slice, and in which phase of its team.
+    /// When it last lost a slice.
     lost_at: Cell<u64>,
-    lost_in: Cell<u64>,
     quick_yields_since: Cell<u32>,
     /// Those of them in which another thread ran, and soon gave the core back.
     handovers_since: Cell<u32>,
@@ -32,7 +31,8 @@ pub struct HogWatch {
 pub struct LostSlice {
     pub now: u64,
     pub away: u64,
-    pub phase: u64,
+    /// The thread has lost no other slice in this wait.
+    pub is_first_of_wait: bool,
     /// How many of the team's members are likely to be on the core. The time may have gone to one of those.
     pub members_here: u32,
     /// How much of the core the thread has had of late, in percent.
@@ -48,49 +48,98 @@ pub enum Hog {
     Strong,
 }
 
+/// What has happened from one lost slice to the next.
+struct Interval {
+    nanos: u64,
+    quick_yields: u32,
+    handovers: u32,
+}
+
+/// What one lost slice suggests.
+#[derive(PartialEq, Eq)]
+enum Sign {
+    /// The thread was only waiting for serial code, so it has lost nothing.
+    Idle,
+    /// Little came between it and the last.
+    Frequent,
+    /// Nobody else has wanted the core since the last, for many yields: a job of low priority.
+    BackgroundJob,
+    /// Such as a long stretch of work in another team that yields.
+    Stray,
+}
+
+impl LostSlice {
+    fn is_alone(&self) -> bool {
+        self.members_here == 1
+    }
+
+    fn sign(&self, Interval { nanos, quick_yields, handovers }: Interval) -> Sign {
+        // Handovers show that others are polite, but not that all are, if they fit into a moment between two slices.
+        let is_squeezed = nanos < self.away + self.away / 4;
+        let are_others_polite = self.is_alone() && handovers > 0;
+        if is_squeezed && self.is_first_of_wait {
+            Sign::Frequent
+        } else if is_squeezed && are_others_polite {
+            Sign::Idle
+        } else if nanos >= RELATED_NANOS && !self.is_suspect {
+            Sign::Stray
+        } else if quick_yields < YIELDS_TO_A_WEAK_RIVAL && !are_others_polite {
+            Sign::Frequent
+        } else if self.is_alone() && handovers <= quick_yields / 32 {
+            Sign::BackgroundJob
+        } else {
+            Sign::Stray
+        }
+    }
+}
+
 impl HogWatch {
     pub fn note_quick_yield(&self, away: u64) {
         self.handovers_since.update(|count| count.saturating_add(u32::from(away >= SWITCH_NANOS)));
         self.quick_yields_since.update(|count| count.saturating_add(1));
     }
 
-    /// Whether all who want the core take turns at it.
-    pub fn has_polite_company(&self) -> bool {
-        self.handovers_since.get() >= HANDOVERS_WITHOUT_A_HOG
+    /// For a thread on a hogged core: what it saw before that verdict cannot overturn it.
+    pub fn forget_handovers(&self) {
+        self.handovers_since.set(0);
     }
 
-    pub fn forgive(&self) {
-        self.streak.set(0);
+    /// True if all who want the core now seem to take turns at it. A hog must then be proved anew.
+    pub fn acquit_if_polite(&self) -> bool {
+        let is_polite = self.handovers_since.get() >= HANDOVERS_TO_ACQUIT;
+        if is_polite {
+            self.streak.set(0);
+        }
+        is_polite
     }
 
     pub fn note_lost_slice(&self, slice: LostSlice) -> Option<Hog> {
-        let LostSlice { now, away, phase, members_here, share, is_suspect } = slice;
-        let since_last = age(self.lost_at.replace(now), now);
-        let has_advanced = self.lost_in.replace(phase) != phase;
-        let (quick_yields, handovers) = (self.quick_yields_since.replace(0), self.handovers_since.replace(0));
-        let (is_alone, is_related) = (members_here == 1, since_last < RELATED_NANOS || is_suspect);
-
-        // Another team that yields has long stretches of work too, but it also gives the core back. That proves nothing
-        // if this team has work to do and all the handovers fit into a moment between two long stretches.
-        let is_squeezed = since_last < away + away / 4;
-        if is_squeezed && !has_advanced && handovers > 0 {
+        // One of its mates may be running serial code, so a wait beside them counts once. That need not be its first
+        // yield: a hog gets its turn at every third or so, and the waits can fall into step with that.
+        if !slice.is_alone() && !slice.is_first_of_wait {
             return None;
         }
-        let are_others_polite = is_alone && handovers > 0;
-        let is_frequent =
-            is_squeezed && has_advanced || is_related && quick_yields < YIELDS_TO_A_WEAK_RIVAL && !are_others_polite;
-        self.streak.update(|streak| if is_frequent { streak.saturating_add(1) } else { 1 });
+        let nanos = age(self.lost_at.replace(slice.now), slice.now);
+        let (quick_yields, handovers) = (self.quick_yields_since.take(), self.handovers_since.take());
+        let sign = slice.sign(Interval { nanos, quick_yields, handovers });
+        match sign {
+            Sign::Idle => return None,
+            Sign::Frequent => self.streak.update(|streak| streak.saturating_add(1)),
+            Sign::BackgroundJob | Sign::Stray => self.streak.set(1),
+        }
 
-        let is_still_there = is_alone && is_suspect && handovers == 0;
-        let is_background_job = is_alone && is_related && !is_frequent && handovers <= quick_yields / 32;
-        let streak_needed = if is_suspect && !is_alone { 2 } else { 4 };
-        if !is_still_there && !is_background_job && self.streak.get() < streak_needed {
+        let streak_needed = match (slice.is_suspect, slice.is_alone()) {
+            (true, true) if handovers == 0 => 1,
+            (true, false) => 2,
+            _ => 4,
+        };
+        if sign != Sign::BackgroundJob && self.streak.get() < streak_needed {
             return None;
         }
-        self.streak.set(if is_alone { 2 } else { 1 });
+        self.streak.set(if slice.is_alone() { 2 } else { 1 });
         // Mates with long work look like a hog too, but then this thread has its part of that work.
-        let is_starved = share * u64::from(members_here) < 50;
-        Some(if is_frequent && is_starved { Hog::Strong } else { Hog::Weak })
+        let is_starved = slice.share * u64::from(slice.members_here) < 50;
+        Some(if sign == Sign::Frequent && is_starved { Hog::Strong } else { Hog::Weak })
     }
 }
 
@@ -103,26 +152,34 @@ mod tests {
     struct Round {
         idle_yields: u32,
         handovers: u32,
-        /// The time that is not lost, and the meetings in it.
+        /// The time that is not lost.
         nanos: u64,
-        phases: u64,
+        is_new_wait: bool,
         members_here: u32,
         share: u64,
         is_suspect: bool,
     }
 
-    const BESIDE_HOG: Round =
-        Round { idle_yields: 2, handovers: 0, nanos: 50_000, phases: 1, members_here: 1, share: 1, is_suspect: false };
+    const BESIDE_HOG: Round = Round {
+        idle_yields: 2,
+        handovers: 0,
+        nanos: 50_000,
+        is_new_wait: true,
+        members_here: 1,
+        share: 1,
+        is_suspect: false,
+    };
 
     /// After how many lost slices a hog is found, and of which kind.
     fn verdict(round: Round) -> Option<(u64, Hog)> {
-        let Round { members_here, share, is_suspect, .. } = round;
+        let Round { is_new_wait: is_first_of_wait, members_here, share, is_suspect, .. } = round;
         let (watch, away) = (HogWatch::default(), 4_000_000);
         (1..100).find_map(|count| {
             (0..round.idle_yields).for_each(|_| watch.note_quick_yield(500));
             (0..round.handovers).for_each(|_| watch.note_quick_yield(10_000));
-            let (now, phase) = (1_000_000_000 + count * (away + round.nanos), count * round.phases);
-            Some((count, watch.note_lost_slice(LostSlice { now, away, phase, members_here, share, is_suspect })?))
+            let now = 1_000_000_000 + count * (away + round.nanos);
+            let slice = LostSlice { now, away, is_first_of_wait, members_here, share, is_suspect };
+            Some((count, watch.note_lost_slice(slice)?))
         })
     }
 
@@ -144,7 +201,22 @@ mod tests {
             let among_teams = Round { handovers, ..BESIDE_HOG };
             assert_eq!(verdict(among_teams), Some((4, Hog::Strong)), "{handovers} handovers");
             assert_eq!(verdict(Round { nanos: 3_000_000, ..among_teams }), None, "their serial parts");
-            assert_eq!(verdict(Round { phases: 0, ..among_teams }), None, "its own team's serial part");
+            assert_eq!(verdict(Round { is_new_wait: false, ..among_teams }), None, "its own team's serial part");
         }
+        assert_eq!(verdict(Round { handovers: 1, members_here: 2, ..BESIDE_HOG }), Some((4, Hog::Strong)));
+    }
+
+    #[test]
+    fn only_fresh_handovers_acquit() {
+        let watch = HogWatch::default();
+        let acquits_after = |yields, away| {
+            (0..yields).for_each(|_| watch.note_quick_yield(away));
+            watch.acquit_if_polite()
+        };
+        assert!(!acquits_after(100, 500), "nobody ran");
+        assert!(!acquits_after(3, 10_000));
+        assert!(acquits_after(1, 10_000));
+        watch.forget_handovers();
+        assert!(!acquits_after(1, 10_000));
     }
 }

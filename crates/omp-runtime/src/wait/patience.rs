@@ -115,7 +115,7 @@ impl<'a> Patience<'a> {
             let (outcome, now) = waiter.sleep(now, || self.signal.sleep(ticket, self.channels, self.longest_sleep));
             match outcome {
                 Outcome::Notified => {
-                    waiter.hold.note_sleepy_wait(slow.course.waited(now), waiter.member.get().phase.get());
+                    waiter.note_woken(slow.course.waited(now), now);
                     slow.course = Course::after_sleep(now);
                 }
                 Outcome::TimedOut(ticket) => slow.ticket = Some(ticket),

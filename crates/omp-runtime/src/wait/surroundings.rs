@@ -37,6 +37,7 @@ impl Waiter {
     /// On a hogged core there are no yields to learn from, so each wait looks instead.
     pub(super) fn look_round(&self, now: u64, step: Step) {
         let cpu = note_cpu(self.member.get());
+        self.hog_watch.forget_handovers();
         // Asked for a thread's CPU time, the kernel ends an overdrawn slice at once, not at the tick that ends the
         // mates' too. So only a thread that is leaving anyway asks.
         if step == Step::Sleep {
@@ -104,12 +105,11 @@ impl Waiter {
         let cpu = self.resume();
         self.experience.last_away.set(away);
         self.read_share(core, now);
+        core.note_return(now);
         if away < SLICE_NANOS {
             self.look_for_polite_company(core, now);
         } else if core.was_kept_for_a_slice(away, now) {
             self.look_for_hog(core, away, has_lost_slice, now);
-        } else {
-            self.hog_watch.note_quick_yield(away);
         }
         self.adjust(cpu, now);
     }
@@ -117,28 +117,34 @@ impl Waiter {
     /// What was taken for a hog may have been another team that had stopped yielding.
     fn look_for_polite_company(&self, core: &Core, now: u64) {
         let is_beside_mate = self.experience.shares_core.get();
-        if !is_beside_mate && self.hog_watch.has_polite_company() && core.is_suspect(&MACHINE, now) {
-            self.hog_watch.forgive();
+        if !is_beside_mate && core.is_suspect(&MACHINE, now) && self.hog_watch.acquit_if_polite() {
             core.forget_hog();
         }
     }
 
     /// For a yield that has given a slice away.
     fn look_for_hog(&self, core: &Core, away: u64, has_lost_slice: bool, now: u64) {
-        let (member, experience) = (self.member.get(), &self.experience);
-        let members_here = even_deal(member.size.get()).max(1 + u32::from(experience.shares_core.get()));
-        // A wait beside mates counts once, since one of them may be running serial code. That need not be its first
-        // yield: a hog gets its turn at every third or so, and the waits can fall into step with that.
-        if has_lost_slice && members_here > 1 {
-            return;
-        }
-        let (phase, share, is_suspect) = (member.phase.get(), experience.share.get(), core.is_suspect(&MACHINE, now));
-        let hog = self.hog_watch.note_lost_slice(LostSlice { now, away, phase, members_here, share, is_suspect });
+        let experience = &self.experience;
+        let hog = self.hog_watch.note_lost_slice(LostSlice {
+            now,
+            away,
+            is_first_of_wait: !has_lost_slice,
+            members_here: even_deal(self.member.get().size.get()).max(1 + u32::from(experience.shares_core.get())),
+            share: experience.share.get(),
+            is_suspect: core.is_suspect(&MACHINE, now),
+        });
         if hog.is_some() {
             core.note_hog(&MACHINE, now);
         }
         if hog == Some(Hog::Strong) {
             core.note_contention(&MACHINE, now);
+        }
+    }
+
+    /// For a thread that has been woken from a wait of `nanos` in all.
+    pub(super) fn note_woken(&self, nanos: u64, now: u64) {
+        if is_core_hogged(now) {
+            self.hold.note_sleepy_wait(nanos, self.member.get().phase.get());
         }
     }
 
@@ -151,7 +157,7 @@ impl Waiter {
         count_awake_workers(counted);
         let now = rough_nanos();
         self.experience.note_sleep(age(start, now));
-        self.resume();
+        Core::numbered(self.resume()).note_return(now);
         (outcome, now)
     }
 

@@ -33,14 +33,14 @@ struct Record {
 }
 
 impl Record {
-    /// For code that adapts. `is_team_in_use` says that regions between this site's need all `full` threads.
-    fn best_size(&self, full: u32, is_team_in_use: bool, now: u64, free_cores: impl Fn() -> u32) -> u32 {
+    /// For code that adapts. Regions between this site's need `in_use` threads, which is at most `full`.
+    fn best_size(&self, full: u32, in_use: u32, now: u64, free_cores: impl Fn() -> u32) -> u32 {
         let wanted = size_on(self.site.rung(), full);
         if self.site.usual_nanos() > LONG_NANOS {
             wanted
-        } else if is_team_in_use && free_cores() < full {
+        } else if in_use > 1 && free_cores() < in_use {
             // Workers that are left out lose their cores, and the next region that needs them would wait for that.
-            full
+            in_use
         } else if now.abs_diff(self.ended_at) > PAUSE_NANOS {
             full.min(free_cores())
         } else if wanted == 1 {
@@ -60,11 +60,27 @@ enum Trust {
     NeedsAll,
 }
 
+/// A region that could not do without the threads that it named.
+#[derive(Clone, Copy, Default)]
+struct Need {
+    threads: u32,
+    ended_at: u64,
+}
+
+impl Need {
+    /// How many threads are likely to be needed again soon.
+    fn at(self, now: u64) -> u32 {
+        if now.abs_diff(self.ended_at) < PAUSE_NANOS { self.threads } else { 0 }
+    }
+}
+
 /// The region that is running.
 #[derive(Clone, Copy)]
 struct Call {
     record: usize,
     full: u32,
+    /// The threads that it named in a clause and got, or 0.
+    named: u32,
     started_at: u64,
     /// It has the size that its site wanted, so that its time says something about that size.
     is_fair: bool,
@@ -78,8 +94,7 @@ pub struct Sizer {
     call: Cell<Option<Call>>,
     has_asked_number: Cell<bool>,
     has_adapted: Cell<bool>,
-    /// When a region last began that must have all its threads.
-    all_needed_at: Cell<u64>,
+    last_need: Cell<Need>,
 }
 
 impl Sizer {
@@ -110,25 +125,23 @@ impl Sizer {
             records.len() - 1
         });
         let (known, now) = (&records[record], rough_nanos());
-        if known.trust == Trust::NeedsAll && full > 1 {
-            self.all_needed_at.set(now);
-        }
         let size = match known.trust {
             Trust::Unknown | Trust::NeedsAll => promised.clamp(full, key.asked),
             Trust::Adapts => {
-                let is_team_in_use = key.asked == full && now.abs_diff(self.all_needed_at.get()) < PAUSE_NANOS;
-                known.best_size(full, is_team_in_use, now, || cores_to_be_had(now))
+                known.best_size(full, self.last_need.get().at(now).min(full), now, || cores_to_be_had(now))
             }
         };
         self.has_asked_number.set(false);
         self.has_adapted.set(false);
         let is_fair = size == size_on(known.site.rung(), full) && known.trust == Trust::Adapts;
-        self.call.set(Some(Call { record, full, started_at: now, is_fair }));
+        // A team with more members than cores has no cores to keep.
+        let named = if promised > 0 && size == full { size } else { 0 };
+        self.call.set(Some(Call { record, full, named, started_at: now, is_fair }));
         size
     }
 
     pub(super) fn end(&self) {
-        let Some(Call { record, full, started_at, is_fair }) = self.call.take() else { return };
+        let Some(Call { record, full, named, started_at, is_fair }) = self.call.take() else { return };
         let Record { site, trust, ended_at } = &mut self.records.borrow_mut()[record];
         *trust = match (self.has_asked_number.get(), self.has_adapted.get()) {
             (true, false) => Trust::NeedsAll,
@@ -136,6 +149,9 @@ impl Sizer {
             _ => *trust,
         };
         *ended_at = rough_nanos();
+        if *trust == Trust::NeedsAll && named > 1 {
+            self.last_need.set(Need { threads: named, ended_at: *ended_at });
+        }
         let nanos = ended_at.wrapping_sub(started_at);
         // The clock may have stepped back.
         if nanos < 1 << 50 && full > 1 && (is_fair || nanos > LONG_NANOS && site.rung() == 0) {
@@ -145,14 +161,16 @@ impl Sizer {
 }
 
 #[test]
-fn a_region_makes_do_with_the_free_cores_unless_its_neighbours_need_the_whole_team() {
-    let size = |nanos, is_team_in_use, free_cores| {
+fn a_region_makes_do_with_the_free_cores_unless_its_neighbours_need_more() {
+    let size = |nanos, in_use, free_cores| {
         let mut record = Record { site: Site::default(), trust: Trust::Adapts, ended_at: 0 };
         record.site.note_call(nanos, 8);
-        record.best_size(8, is_team_in_use, 1000, || free_cores)
+        record.best_size(8, in_use, 1000, || free_cores)
     };
-    assert_eq!(size(100_000, false, 8), 8);
-    assert_eq!(size(100_000, false, 3), 3);
-    assert_eq!(size(100_000, true, 3), 8);
-    assert_eq!(size(2 * LONG_NANOS, false, 3), 8);
+    let need = Need { threads: 6, ended_at: 0 };
+    assert_eq!(size(100_000, 0, 8), 8);
+    assert_eq!(size(100_000, need.at(PAUSE_NANOS), 3), 3);
+    assert_eq!(size(100_000, need.at(1000), 3), 6);
+    assert_eq!(size(100_000, 2, 3), 3);
+    assert_eq!(size(2 * LONG_NANOS, 0, 3), 8);
 }
