@@ -123,7 +123,8 @@ impl Build<'_> {
     fn cargo(&self, package: &str, profile: &str, file: &str) -> Result<PathBuf> {
         let (work, target) = (&self.work, format!("{}-unknown-linux-gnu", self.options.arch()));
         let kind = match file.rsplit_once('.') {
-            Some((_, "a")) => "--crate-type=staticlib",
+            // Otherwise a change anywhere can shift an entry point within its cache line, and slow it by a tenth.
+            Some((_, "a")) => "--crate-type=staticlib -- -Cllvm-args=-align-all-functions=6",
             Some((_, "so")) => "--crate-type=cdylib",
             // The command starts before each program. At a fixed address it has no relocations to apply first.
             _ => "-- -Crelocation-model=static",
