@@ -3,6 +3,7 @@
 
 use super::{MemberLoops, Mode};
 use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::wait::age;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -61,7 +62,7 @@ impl Guide {
     /// The guide for the member's next guided loop. Mates need not agree on the shares, only on the grain.
     #[inline]
     pub fn next(self, count: u64, granule: u64, team_size: u64, now: u64) -> Self {
-        let follows_short_loop = now.abs_diff(self.began_at) < SHORT_GUIDED_LOOP_NANOS && count / 2 <= self.count;
+        let follows_short_loop = age(self.began_at, now) < SHORT_GUIDED_LOOP_NANOS && count / 2 <= self.count;
         let short_loops = if follows_short_loop { self.short_loops.saturating_add(1) } else { 0 };
         // With a member's whole share in the first chunk, a loop whose early iterations are long cannot be evened out.
         let shares = if short_loops >= SHORT_LOOPS_FOR_LONG_CHUNKS { team_size } else { 2 * team_size };

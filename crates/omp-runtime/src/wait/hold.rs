@@ -7,7 +7,7 @@ use super::load::age;
 use std::cell::Cell;
 
 /// A mate that takes longer has probably lost its own core.
-pub const LONGEST_HOLD_NANOS: u64 = 400_000;
+const LONGEST_HOLD_NANOS: u64 = 400_000;
 const MOST_HALVINGS: u32 = 5;
 /// Long waits that are this many phases apart cost little.
 const RARE_PHASES: u64 = 32;

@@ -39,7 +39,8 @@ pub fn count_awake_workers(change: i32) {
 }
 
 /// The time since `then`, which another core's clock may put slightly ahead.
-pub(super) fn age(then: u64, now: u64) -> u64 {
+#[inline]
+pub fn age(then: u64, now: u64) -> u64 {
     now.abs_diff(then)
 }
 

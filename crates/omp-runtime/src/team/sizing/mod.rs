@@ -5,7 +5,7 @@ mod site;
 use crate::config::process;
 use crate::os::clock::rough_nanos;
 use crate::os::loader;
-use crate::wait::cores_to_be_had;
+use crate::wait::{age, cores_to_be_had};
 use rustc_hash::FxHashMap;
 use site::{Site, size_on};
 use std::cell::{Cell, RefCell};
@@ -41,7 +41,7 @@ impl Record {
         } else if in_use > 1 && free_cores() < in_use {
             // Workers that are left out lose their cores, and the next region that needs them would wait for that.
             in_use
-        } else if now.abs_diff(self.ended_at) > PAUSE_NANOS {
+        } else if age(self.ended_at, now) > PAUSE_NANOS {
             full.min(free_cores())
         } else if wanted == 1 {
             1
@@ -70,7 +70,7 @@ struct Need {
 impl Need {
     /// How many threads are likely to be needed again soon.
     fn at(self, now: u64) -> u32 {
-        if now.abs_diff(self.ended_at) < PAUSE_NANOS { self.threads } else { 0 }
+        if age(self.ended_at, now) < PAUSE_NANOS { self.threads } else { 0 }
     }
 }
 
