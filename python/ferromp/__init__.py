@@ -120,6 +120,8 @@ def status() -> str:
 
 
 def _switch() -> None:
+    if os.environ.get("FERROMP_OFF", "").strip(" \t\r\n\"'").lower() in {"1", "true", "yes", "on"}:
+        return
     files = _mapped_files()
     if any(file.match("switch/*/audit.so") for file in files):
         return  # This process has started under `ferromp run`, or is the child of one that has imported us.

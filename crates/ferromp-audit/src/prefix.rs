@@ -2,7 +2,7 @@
 
 use crate::{Family, start};
 use core::ffi::{CStr, c_char, c_int};
-use omp_sys::switching::{AUDITOR, GNU_FRONT, LONGEST_AUDITOR_PATH, RUNTIME};
+use omp_sys::switching::{AUDITOR, GNU_FRONT, LONGEST_AUDITOR_PATH, RUNTIME, is_off};
 
 type Path = [u8; LONGEST_AUDITOR_PATH + GNU_FRONT.len() + 1];
 
@@ -22,7 +22,8 @@ unsafe extern "C" fn initialize(_count: c_int, arguments: *mut *const c_char, en
         .flat_map(|list| list.split(|&byte| byte == b':'))
         .filter(|entry| entry.len() <= LONGEST_AUDITOR_PATH)
         .find_map(|entry| entry.strip_suffix(AUDITOR.as_bytes()));
-    if let Some(folder) = folder {
+    let off = start::variables().find_map(|variable| variable.strip_prefix(b"FERROMP_OFF="));
+    if let Some(folder) = folder.filter(|_| off.and_then(is_off) != Some(true)) {
         // SAFETY: no other thread exists yet.
         unsafe { (GNU_PATH, LLVM_PATH) = (join(folder, GNU_FRONT), join(folder, RUNTIME)) };
     }

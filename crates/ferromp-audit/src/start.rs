@@ -24,11 +24,13 @@ fn entries() -> impl Iterator<Item = *const c_char> {
     (0..).map(|index| unsafe { ENVIRONMENT.load(Relaxed).add(index).read() }).take_while(|text| !text.is_null())
 }
 
-/// The variables whose names start with `L` or `G`, which spares most others a count of their length.
+/// The variables whose names start with `F`, `G` or `L`, which spares most others a count of their length.
 pub fn variables() -> impl Iterator<Item = &'static [u8]> {
     // SAFETY: each entry is a C string.
     unsafe {
-        entries().filter(|text| matches!(text.read() as u8, b'L' | b'G')).map(|text| CStr::from_ptr(text).to_bytes())
+        entries()
+            .filter(|text| matches!(text.read() as u8, b'F' | b'G' | b'L'))
+            .map(|text| CStr::from_ptr(text).to_bytes())
     }
 }
 

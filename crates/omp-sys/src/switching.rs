@@ -11,3 +11,27 @@ pub const AUDITOR: &str = "switch/$PLATFORM/audit.so";
 
 /// The loader skips a longer entry of `LD_AUDIT` without a word.
 pub const LONGEST_AUDITOR_PATH: usize = 254;
+
+/// The variable that leaves a command and its children on their own runtime.
+pub const OFF: &str = "FERROMP_OFF";
+/// What to say of a value that `is_off` does not know.
+pub const BAD_OFF: &str = "FERROMP_OFF is ignored, because its value is none of 1, true, yes, on, 0, false, no and off";
+
+/// What a value of `FERROMP_OFF` says, or None if it is not legal.
+pub fn is_off(mut value: &[u8]) -> Option<bool> {
+    while let [b'"' | b'\'', rest @ ..] | [rest @ .., b'"' | b'\''] = value.trim_ascii() {
+        value = rest;
+    }
+    let is_among = |words: &str| words.split(',').any(|word| value.trim_ascii().eq_ignore_ascii_case(word.as_bytes()));
+    if is_among("1,true,yes,on") { Some(true) } else { is_among(",0,false,no,off").then_some(false) }
+}
+
+#[test]
+fn off_is_read_as_people_type_it() {
+    for (value, meaning) in
+        [("1", true), (" \"True\"\r", true), ("' on '", true), ("", false), ("\"\"", false), ("NO", false)]
+    {
+        assert_eq!(is_off(value.as_bytes()), Some(meaning), "{value:?}");
+    }
+    assert_eq!(is_off(b"2"), None);
+}

@@ -82,6 +82,13 @@ fn renamed_copies_never_load_however_many_there_are() {
 }
 
 #[test]
+fn off_leaves_a_command_and_its_children_on_their_own_runtime() {
+    let mut command = ferromp("run");
+    let outcome = command.args(["env", "FERROMP_OFF=1", "sh", "-c", "\"$0\"; true"]).arg(build("gcc", REPORT, &[]));
+    assert_only_runtime_is_in(Path::new("/usr/lib"), &outcome.succeeds());
+}
+
+#[test]
 fn a_static_program_runs_as_it_is() {
     let outcome = compare(&[&build("gcc", REPORT, &["-static", "-w"])], &[("OMP_PROC_BIND", "true")]);
     assert!(outcome.stdout.contains("bound 1") && outcome.stderr.contains("statically linked"), "{outcome:?}");
