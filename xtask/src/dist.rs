@@ -130,9 +130,10 @@ impl Build<'_> {
             _ => "-- -Crelocation-model=static",
         }
         .split(' ');
+        let features = (package == "omp-abi").then_some("--features=start-heap");
         cmd!(
             self.shell,
-            "cargo rustc -q --locked -p {package} --profile {profile} --target {target} --target-dir {work} {kind...}"
+            "cargo rustc -q --locked -p {package} --profile {profile} --target {target} --target-dir {work} {features...} {kind...}"
         )
         .env(format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_")), &self.linker)
         .quiet()

@@ -65,7 +65,7 @@ enum Command {
 
 #[derive(Args)]
 struct Program {
-    /// Let the runtime choose each region's team size (sets OMP_DYNAMIC=true)
+    /// Set OMP_DYNAMIC=true, so that no team is larger than the cores
     #[arg(long)]
     dynamic: bool,
     /// The program and its arguments

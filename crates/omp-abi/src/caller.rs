@@ -27,11 +27,11 @@ pub fn ready() -> Option<&'static Thread> {
     unsafe { Thread::ready() }
 }
 
-/// For a question that changes nothing of the current task.
+/// Like `thread`, for a caller that changes nothing of the current task, which therefore needs no record.
 #[inline(always)]
-pub fn ask<T>(question: impl FnOnce(&'static Thread) -> T) -> T {
+pub fn peek() -> &'static Thread {
     // SAFETY: see the top of the file.
-    unsafe { Thread::ask(question) }
+    unsafe { Thread::peek() }.unwrap_or_else(thread)
 }
 
 #[inline(always)]

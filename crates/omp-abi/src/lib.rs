@@ -12,3 +12,7 @@ mod gomp;
 mod kmpc;
 mod tool;
 mod unsupported;
+
+#[cfg(feature = "start-heap")]
+#[global_allocator]
+static ALLOCATOR: omp_runtime::raw::StartHeap = omp_runtime::raw::StartHeap;

@@ -64,7 +64,6 @@ pub struct Locker<'a, A> {
     /// From 1.
     pub(crate) id: u32,
     pub(crate) backoff: &'a Backoff,
-    pub(crate) held: &'a Cell<u32>,
     pub(crate) waiter: &'a Waiter,
     pub(crate) actor: &'a A,
 }
@@ -93,15 +92,6 @@ impl<A: Actor> Locker<'_, A> {
             });
         } else if lock.owner().is_some() || !lock.try_acquire(self.id) {
             self.contend(lock, Wait::state_at(kind), site);
-        }
-        self.count(kind, 1);
-    }
-
-    /// Counts the locks that can be held across a worksharing construct.
-    #[inline(always)]
-    pub(crate) fn count(&self, kind: MutexKind, change: i32) {
-        if !matches!(kind, MutexKind::Critical | MutexKind::Atomic) {
-            self.held.update(|held| held.wrapping_add_signed(change));
         }
     }
 
@@ -144,19 +134,12 @@ impl<A: Actor> Locker<'_, A> {
 
     #[inline]
     fn attempt(&self, lock: &LockWord, kind: MutexKind, site: CallSite, attempt: impl FnOnce() -> bool) -> bool {
-        let is_acquired = if events::is_observed() {
-            events::acquire(self.actor, id_of(lock), kind, 0, site, attempt)
-        } else {
-            attempt()
-        };
-        self.count(kind, is_acquired.into());
-        is_acquired
+        if events::is_observed() { events::acquire(self.actor, id_of(lock), kind, 0, site, attempt) } else { attempt() }
     }
 
     #[inline]
     pub fn release(&self, lock: &LockWord, kind: MutexKind, site: CallSite) {
         release_silently(lock);
-        self.count(kind, -1);
         if events::is_observed() {
             events::released(self.actor, id_of(lock), kind, site);
         }

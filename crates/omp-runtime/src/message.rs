@@ -8,7 +8,7 @@ static WARNINGS: AtomicBool = AtomicBool::new(true);
 /// Writes without the lock of `std::io::stderr`, which another thread may have held when the process forked.
 pub fn to_stderr(text: &str) {
     // SAFETY: the pointer and length are a string's.
-    crate::os::keeping_errno(|| unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) });
+    crate::os::uncancellably(|| unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) });
 }
 
 pub fn enable_warnings(enabled: bool) {
@@ -27,16 +27,19 @@ pub fn warn(text: impl Display) {
 #[cold]
 pub fn fatal(text: impl Display) -> ! {
     to_stderr(&format!("ferromp: {text}\n"));
+    exit()
+}
+
+fn exit() -> ! {
     // SAFETY: no preconditions. Unlike `std::process::exit`, it may be called from an exit handler.
-    unsafe { libc::exit(1) }
+    crate::os::uncancellably(|| unsafe { libc::exit(1) })
 }
 
 #[cold]
 pub fn out_of_memory() -> ! {
     // Nothing here allocates.
     to_stderr("ferromp: out of memory\n");
-    // SAFETY: as in `fatal`.
-    unsafe { libc::exit(1) }
+    exit()
 }
 
 /// A warning that is given only the first time.

@@ -1,6 +1,6 @@
 //! The core as compilers' adapters and other runtimes use it. Programs want the crate's root instead.
 //!
-//! Everything starts from a [`Thread`], and every way to get one is `unsafe`:
+//! Questions go to an [`Asker`]. Everything else starts from a [`Thread`], and every way to get one is `unsafe`:
 //!
 //! ```compile_fail,E0133
 //! omp_runtime::raw::Thread::current();
@@ -42,11 +42,12 @@ pub use crate::lock::{LockWord, Locker, NestLock};
 pub use crate::loops::{Construct, Dimension, Loop, Space, StaticShare};
 pub use crate::memory::Copies;
 pub use crate::os::cpus::{CpuSet, MAX_CPUS};
+pub use crate::os::start_heap::StartHeap;
 pub use crate::task::{Dependence, DependenceKind, Flags, Grain, NewTask, Scheduler, Taskloop, fulfill};
 pub use crate::task::{ReductionVariable, Reductions};
 pub use crate::team::{Body, Fork, Launch, League, Member, Participant, Request, Team};
 pub use crate::team::{Partial, Reduction, TeamSync, Worksharing};
-pub use crate::thread::{AdapterState, Thread};
+pub use crate::thread::{AdapterState, Asker, Thread};
 
 /// The clock of `omp_get_wtime`.
 pub mod clock {

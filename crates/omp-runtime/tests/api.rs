@@ -269,3 +269,42 @@ fn results_hold_in_teams_of_other_sizes_than_were_asked() {
         assert!(report.contains("ok. 4 passed"), "{setting:?}: {report}");
     }
 }
+
+#[test]
+fn a_scope_outlasts_what_an_outside_task_starts_through_it() {
+    scoped_tls::scoped_thread_local!(static INNER: Scope<'static>);
+    static STAGE: AtomicUsize = AtomicUsize::new(0);
+    fn pass(stage: usize, until: usize) {
+        STAGE.fetch_max(stage, Relaxed);
+        while STAGE.load(Relaxed) < until {
+            std::thread::yield_now();
+        }
+    }
+    fn intrude(_: &Scope) {
+        pass(3, 3);
+        // By then the third scope's wait is over.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        INNER.with(|inner| inner.spawn(|_| panic!("from the outer task")));
+    }
+    // Both mates are kept busy, so the primary thread runs `intrude` while it waits for a third scope.
+    let run = |outer: &Scope| {
+        outer.spawn(|outer| {
+            pass(1, 2);
+            outer.spawn(intrude);
+            pass(2, 3);
+        });
+        pass(0, 1);
+        let wait_in_a_third_scope = || {
+            scope(|third| {
+                third.spawn(|_| pass(2, 3));
+                pass(1, 2);
+            })
+        };
+        panic_of(|| scope(|inner| INNER.set(inner, wait_in_a_third_scope)))
+    };
+    parallel_with(3, |team| {
+        if team.number() == 0 {
+            assert_eq!(scope(run), "from the outer task");
+        }
+    });
+}

@@ -68,9 +68,6 @@ pub struct Options {
     /// How long a package runs in each round
     #[arg(long, default_value_t = 0.3)]
     seconds: f64,
-    /// Run the packages on Ferromp with OMP_DYNAMIC=true
-    #[arg(long)]
-    dynamic: bool,
     /// Take no figures, and only check that the packages give the same results on Ferromp as on libgomp
     #[arg(long)]
     check: bool,
@@ -267,8 +264,7 @@ pub fn run(shell: &Shell, dist: &Path, options: &Options) -> Result<()> {
     ensure!(!rows.is_empty() || !package_rows.is_empty(), "no row's name contains any of {:?}", options.only);
 
     let machine = cmd!(shell, "lscpu").quiet().read()?;
-    let results =
-        serde_json::json!({ "machine": machine, "rows": rows, "packages": package_rows, "dynamic": options.dynamic });
+    let results = serde_json::json!({ "machine": machine, "rows": rows, "packages": package_rows });
     shell.write_file(folder.join("results.json"), serde_json::to_string_pretty(&results)?)?;
     let package_leads = package_rows.iter().map(|row| (format!("packages: {}", row.condition), row.lead_over_best()));
     let leads = package_leads.chain(rows.iter().map(|row| (row.bar(), row.lead)));

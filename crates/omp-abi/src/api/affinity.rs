@@ -4,18 +4,18 @@ use super::queries::queries;
 use super::{Call, IntsOut};
 use crate::caller;
 use crate::entry::text;
-use omp_runtime::raw::{CpuSet, process};
+use omp_runtime::raw::{Asker, CpuSet, process};
 use std::ffi::c_char;
 
 queries! {
-    omp_get_proc_bind = |thread| thread.tasks().icvs().bind();
+    omp_get_proc_bind = |thread| thread.icvs().bind();
     omp_get_num_places = |thread| thread.settings().places.len();
     omp_get_place_num = |thread| thread.place().map_or(-1, i64::from);
     omp_get_partition_num_places = |thread| thread.partition().len();
 }
 
 fn place(number: i32) -> Option<&'static CpuSet> {
-    caller::thread().settings().places.get(number as usize)
+    Asker::ask(Asker::settings).places.get(number as usize)
 }
 
 pub fn omp_get_place_num_procs(_: Call, number: i32) -> i32 {
@@ -29,7 +29,7 @@ pub unsafe fn omp_get_place_proc_ids(_: Call, number: i32, ids: IntsOut) {
 
 pub unsafe fn omp_get_partition_place_nums(_: Call, places: IntsOut) {
     // SAFETY: the API's contract.
-    unsafe { places.fill(caller::thread().partition()) }
+    unsafe { places.fill(Asker::ask(Asker::partition)) }
 }
 
 pub(super) fn set_format(format: &[u8]) {

@@ -6,7 +6,7 @@ use super::queries::queries;
 use crate::caller;
 use crate::dependences::{gnu_object, llvm_object};
 use crate::entry::{items, text};
-use omp_runtime::raw::{Dialect, Flags};
+use omp_runtime::raw::{Asker, Dialect, Flags};
 use omp_sys::omp::{InteropProperty, InteropResult};
 use std::ffi::{CStr, c_char};
 use std::ptr;
@@ -16,12 +16,12 @@ const DEFAULT_DEVICE: i32 = -5;
 const HOST_UID: &CStr = c"OMP_INITIAL_DEVICE";
 
 pub(super) fn is_host(call: Call, device: i32) -> bool {
-    let device = if device == DEFAULT_DEVICE { caller::thread().tasks().icvs().default_device } else { device };
+    let device = if device == DEFAULT_DEVICE { Asker::ask(Asker::icvs).default_device } else { device };
     device == INITIAL_DEVICE || device == omp_get_initial_device(call)
 }
 
 queries! {
-    omp_get_default_device = |thread| thread.tasks().icvs().default_device;
+    omp_get_default_device = |thread| thread.icvs().default_device;
     omp_is_initial_device = |_| true;
 }
 

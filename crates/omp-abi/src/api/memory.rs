@@ -3,8 +3,8 @@
 use super::{Call, devices, offload};
 use crate::caller;
 use crate::entry::items;
-use omp_runtime::raw::Thread;
 use omp_runtime::raw::memory::{self, Order};
+use omp_runtime::raw::{Asker, Thread};
 use omp_sys::omp::{AllocatorTrait, MemorySpace, PredefinedAllocator};
 
 /// gcc's header numbers the default space 0, and LLVM's 99.
@@ -28,7 +28,7 @@ pub unsafe fn omp_set_default_allocator(_: Call, allocator: usize) {
 }
 
 pub fn omp_get_default_allocator(_: Call) -> usize {
-    caller::thread().default_allocator()
+    Asker::ask(Asker::default_allocator)
 }
 
 pub unsafe fn omp_alloc(call: Call, size: usize, allocator: usize) -> *mut u8 {

@@ -2,13 +2,8 @@
 
 use super::{Call, IntOut, devices};
 use crate::caller;
-use omp_runtime::raw::{Flags, Icvs, MAX_ACTIVE_LEVELS, Member, Thread, clock, describe, fulfill, message, process};
+use omp_runtime::raw::{Asker, Flags, Icvs, MAX_ACTIVE_LEVELS, clock, describe, fulfill, message, process};
 use omp_sys::omp::{Pause, SCHEDULE_MONOTONIC};
-
-#[inline]
-fn icvs() -> Icvs {
-    caller::thread().tasks().icvs()
-}
 
 #[inline]
 fn set(change: impl FnOnce(&mut Icvs)) {
@@ -20,33 +15,32 @@ macro_rules! queries {
     ($($name:ident $(($argument:ident))? = |$thread:pat_param| $value:expr;)*) => {$(
         #[inline(always)]
         pub fn $name(_: Call, $($argument: i32)?) -> i32 {
-            crate::caller::ask(move |$thread| $value) as i32
+            omp_runtime::raw::Asker::ask(move |$thread| $value) as i32
         }
     )*};
 }
 pub(super) use queries;
 
 queries! {
-    omp_get_thread_num = |thread| thread.thread_number();
     omp_get_num_threads = |thread| thread.team_size();
-    omp_get_max_threads = |thread| thread.tasks().icvs().threads;
+    omp_get_max_threads = |thread| thread.icvs().threads;
     omp_get_num_procs = |thread| thread.processors();
-    omp_in_parallel = |thread| thread.team().active_level() > 0;
-    omp_get_dynamic = |thread| thread.tasks().icvs().dynamic;
-    omp_get_nested = |thread| u32::from(thread.tasks().icvs().max_active_levels) > thread.team().active_level().max(1);
+    omp_in_parallel = |thread| thread.active_level() > 0;
+    omp_get_dynamic = |thread| thread.icvs().dynamic;
+    omp_get_nested = |thread| u32::from(thread.icvs().max_active_levels) > thread.active_level().max(1);
     omp_get_cancellation = |thread| thread.settings().cancellation;
-    omp_get_thread_limit = |thread| thread.tasks().icvs().thread_limit;
+    omp_get_thread_limit = |thread| thread.icvs().thread_limit;
     omp_get_supported_active_levels = |_| MAX_ACTIVE_LEVELS;
-    omp_get_max_active_levels = |thread| thread.tasks().icvs().max_active_levels;
-    omp_get_level = |thread| thread.team().level();
-    omp_get_active_level = |thread| thread.team().active_level();
-    omp_get_ancestor_thread_num(level) = |thread| ancestor(thread, level).map_or(-1, |member| member.number() as i32);
-    omp_get_team_size(level) = |thread| ancestor(thread, level).map_or(-1, |member| member.size() as i32);
-    omp_in_final = |thread| thread.tasks().flags().contains(Flags::FINAL);
-    omp_in_explicit_task = |thread| thread.tasks().flags().contains(Flags::EXPLICIT);
+    omp_get_max_active_levels = |thread| thread.icvs().max_active_levels;
+    omp_get_level = |thread| thread.level();
+    omp_get_active_level = |thread| thread.active_level();
+    omp_get_ancestor_thread_num(level) = |thread| thread.ancestor(level as u32).map_or(-1, |(number, _)| number as i32);
+    omp_get_team_size(level) = |thread| thread.ancestor(level as u32).map_or(-1, |(_, size)| size as i32);
+    omp_in_final = |thread| thread.task_flags().contains(Flags::FINAL);
+    omp_in_explicit_task = |thread| thread.task_flags().contains(Flags::EXPLICIT);
     omp_get_max_task_priority = |thread| thread.settings().max_task_priority;
-    omp_get_num_teams = |thread| thread.team().league().1;
-    omp_get_team_num = |thread| thread.team().league().0;
+    omp_get_num_teams = |thread| thread.league().1;
+    omp_get_team_num = |thread| thread.league().0;
     omp_get_max_teams = |_| process::teams();
     omp_get_teams_thread_limit = |_| process::teams_thread_limit();
     // Tasks run only on the members of their team.
@@ -54,8 +48,8 @@ queries! {
 }
 
 #[inline(always)]
-fn ancestor(thread: &Thread, level: i32) -> Option<&'static Member> {
-    thread.member().ancestor(level as u32)
+pub fn omp_get_thread_num(_: Call) -> i32 {
+    Asker::thread_number() as i32
 }
 
 pub fn omp_ancestor_is_free_agent(call: Call, _level: i32) -> i32 {
@@ -87,11 +81,12 @@ pub fn omp_set_schedule(_: Call, code: u32, chunk: i32) {
 }
 
 pub unsafe fn omp_get_schedule(call: Call, code: *mut u32, chunk: IntOut) {
-    let schedule = caller::thread().loops().runtime_schedule(call.dialect);
+    let icvs = Asker::ask(Asker::icvs);
+    let schedule = icvs.runtime_schedule(call.dialect);
     // SAFETY: the API's contract.
     unsafe {
         code.write(
-            icvs().schedule_code().unwrap_or(schedule.kind as u32)
+            icvs.schedule_code().unwrap_or(schedule.kind as u32)
                 | if schedule.monotonic { SCHEDULE_MONOTONIC } else { 0 },
         );
         chunk.fill([schedule.chunk as u32]);

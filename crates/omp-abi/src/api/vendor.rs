@@ -4,7 +4,7 @@ use super::Call;
 use super::queries::queries;
 use crate::caller;
 use crate::entry::text;
-use omp_runtime::raw::{CpuSet, Library, MAX_CPUS, STACK_SIZES, Thread, message, process};
+use omp_runtime::raw::{Asker, CpuSet, Library, MAX_CPUS, STACK_SIZES, Thread, message, process};
 use omp_sys::ompt::CancelFlags;
 use std::ffi::c_char;
 
@@ -14,12 +14,14 @@ queries! {
     kmp_get_library = |thread| process::library(thread.settings());
     kmp_get_num_known_threads = |_| Thread::count();
     kmp_get_affinity_max_proc = |thread| thread.settings().cpus.iter().last().map_or(0, |cpu| cpu + 1);
-    kmp_set_thread_affinity_mask_initial = |thread| if thread.unbind() { 0i8 } else { -1 };
+}
+
+pub fn kmp_set_thread_affinity_mask_initial(_: Call) -> i32 {
+    if caller::thread().unbind() { 0 } else { -1 }
 }
 
 pub fn kmp_get_stacksize_s(_: Call) -> usize {
-    caller::thread();
-    process::stack_size()
+    Asker::ask(|_| process::stack_size())
 }
 
 pub fn kmp_set_stacksize(call: Call, bytes: i32) {

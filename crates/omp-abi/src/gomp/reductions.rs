@@ -115,7 +115,7 @@ unsafe extern "C" fn remap(_: Site, count: usize, originals: usize, addresses: *
     for index in 0..count {
         // SAFETY: gcc's contract: there is room for `count + originals`.
         unsafe {
-            let (copy, original) = caller::ask(|thread| thread.tasks().reduction_copy(*addresses.add(index)));
+            let (copy, original) = caller::peek().tasks().reduction_copy(*addresses.add(index));
             *addresses.add(index) = copy as usize;
             if index < originals {
                 *addresses.add(count + index) = original.unwrap_or_default();

@@ -98,7 +98,10 @@ unsafe extern "C" fn task(
     let (is_plain, packed) = (copy.is_none() && !clauses.intersects(Clauses::SPECIAL), Packed { alignment, clauses });
     // SAFETY: gcc's contract.
     unsafe {
-        match Thread::peek().map(|thread| thread.tasks()).filter(|tasks| is_plain && tasks.runs_bare(clauses.flags())) {
+        match Thread::peek()
+            .map(|thread| thread.tasks())
+            .filter(|tasks| is_plain && tasks.runs_bare(clauses.flags(), site.into()))
+        {
             Some(tasks) => run_bare(tasks, function, data, clauses.flags()),
             None if is_plain && is_observed() => observe(site, function, data, copy, size, packed, depend),
             None => copy_and_start(site, function, data, copy, size, packed, depend),

@@ -3,7 +3,7 @@
 use super::{Gtid, Location, LocationFlags};
 use crate::caller;
 use crate::entry::{Site, items};
-use omp_runtime::raw::{LockWord, Partial, Reduction, ReductionVariable};
+use omp_runtime::raw::{Partial, Reduction, ReductionVariable};
 
 export! {
     __kmpc_reduce = reduce::<false>;
@@ -28,13 +28,11 @@ unsafe extern "C" fn reduce<const NOWAIT: bool>(
     _size: usize,
     data: *mut u8,
     combine: Option<Combine>,
-    lock: &LockWord,
 ) -> i32 {
     // SAFETY: LLVM's contract.
     let combine = combine.map(|combine| move |into, from| unsafe { combine(into, from) });
     let combine = combine.as_ref().filter(|_| !data.is_null()).map(|combine| combine as &dyn Fn(_, _));
-    let partial =
-        Partial { data, combine, lock, allows_atomics: location.has(LocationFlags::ATOMIC_REDUCE), nowait: NOWAIT };
+    let partial = Partial { data, combine, allows_atomics: location.has(LocationFlags::ATOMIC_REDUCE), nowait: NOWAIT };
     match caller::thread().sync().reduce(partial, site.into()) {
         Reduction::Done => 0,
         Reduction::Combine => 1,
@@ -42,8 +40,8 @@ unsafe extern "C" fn reduce<const NOWAIT: bool>(
     }
 }
 
-extern "C" fn end_reduce<const NOWAIT: bool>(site: Site, _: Location, _: Gtid, lock: &LockWord) {
-    caller::thread().sync().end_reduce(lock, NOWAIT, site.into());
+extern "C" fn end_reduce<const NOWAIT: bool>(site: Site) {
+    caller::thread().sync().end_reduce(NOWAIT, site.into());
 }
 
 /// `kmp_taskred_input_t`

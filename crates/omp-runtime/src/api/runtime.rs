@@ -32,6 +32,12 @@ impl Runtime {
         Context { task: self.0.tasks().task(), group: self.0.tasks().task().group_address() }
     }
 
+    /// Whether the innermost group of `context` would wait for a task that is started now.
+    #[inline]
+    pub fn is_in_group_of(self, context: Context) -> bool {
+        self.0.tasks().task().is_in_group(context.group)
+    }
+
     /// The size of a team for which none is asked, or more than that.
     #[inline]
     pub fn default_threads(self) -> u32 {

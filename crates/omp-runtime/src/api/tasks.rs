@@ -3,7 +3,7 @@
 use super::Disjoint;
 use super::panic::FirstPanic;
 use super::regions::region;
-use super::runtime::Runtime;
+use super::runtime::{Context, Runtime};
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -43,6 +43,8 @@ pub(super) fn in_team<R: Send>(work: impl FnOnce(Runtime) -> R + Send) -> R {
 /// ```
 pub struct Scope<'scope> {
     panic: FirstPanic,
+    /// Where its body runs.
+    context: Context,
     /// Invariant in `'scope`, and neither `Send` nor `Sync`.
     marker: PhantomData<*mut &'scope ()>,
 }
@@ -60,9 +62,15 @@ pub struct Scope<'scope> {
 /// ```
 pub fn scope<'scope, R: Send>(body: impl FnOnce(&Scope<'scope>) -> R + Send) -> R {
     in_team(|runtime| {
-        let scope = Scope { panic: FirstPanic::default(), marker: PhantomData };
+        let mut slot = None;
+        let run = || {
+            let scope =
+                slot.insert(Scope { panic: FirstPanic::default(), context: runtime.context(), marker: PhantomData });
+            scope.panic.catch(|| body(scope))
+        };
         // SAFETY: `catch` does not unwind.
-        let result = unsafe { runtime.group(|| scope.panic.catch(|| body(&scope))) };
+        let result = unsafe { runtime.group(run) };
+        let scope = slot.expect("the group has run its body");
         scope.panic.resume();
         result.expect("the body did not panic")
     })
@@ -72,9 +80,15 @@ impl<'scope> Scope<'scope> {
     /// `#pragma omp task`
     #[inline]
     pub fn spawn(&self, work: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
-        // SAFETY: a `&Scope` exists only in the group's owner and its descendants, so the group waits for this task.
-        // Tasks share only `panic`, which is `Sync`, and `catch` does not unwind.
-        unsafe { Runtime::current().spawn(&[], move || _ = self.panic.catch(|| work(self))) }
+        let (runtime, run) = (Runtime::current(), move || _ = self.panic.catch(|| work(self)));
+        // Through a thread-local, a task from outside the scope can get hold of it. The scope would not wait for that
+        // task's children.
+        if !runtime.is_in_group_of(self.context) {
+            return run();
+        }
+        // SAFETY: the scope's group waits for this task. Tasks only read `context`, `panic` is `Sync`, and `catch` does
+        // not unwind.
+        unsafe { runtime.spawn(&[], run) }
     }
 }
 

@@ -35,7 +35,7 @@ pub fn describe(settings: &Settings, verbose: bool, dialect: Dialect) -> String 
 
 fn list(settings: &Settings, verbose: bool, dialect: Dialect) -> Vec<(&'static str, String)> {
     let icvs = settings.icvs;
-    let Schedule { kind, chunk, monotonic } = icvs.schedule().unwrap_or(dialect.conventions().default_schedule);
+    let Schedule { kind, chunk, monotonic } = icvs.runtime_schedule(dialect);
     let modifier = if monotonic { "MONOTONIC:" } else { "" };
     let variable = |name| std::env::var(name).unwrap_or_default();
     let switch = |on| if on { "enabled" } else { "disabled" }.to_owned();

@@ -1,6 +1,6 @@
 //! The control variables that each task has its own copy of.
 
-use super::{MAX_THREADS, Schedule};
+use super::{Dialect, MAX_THREADS, Schedule};
 use crate::message::Once;
 use omp_sys::omp::{ProcBind, ScheduleKind};
 
@@ -61,6 +61,11 @@ impl Icvs {
         let code = self.schedule_code()?;
         let kind = if code == TRAPEZOIDAL { ScheduleKind::Guided } else { ScheduleKind::from_raw(code as i32)? };
         Some(Schedule { kind, chunk: self.chunk.into(), monotonic: self.monotonic })
+    }
+
+    /// The schedule that `schedule(runtime)` stands for.
+    pub fn runtime_schedule(&self, dialect: Dialect) -> Schedule {
+        self.schedule().unwrap_or(dialect.conventions().default_schedule)
     }
 
     /// An unknown `omp_sched_t` changes nothing.

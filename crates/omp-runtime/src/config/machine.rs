@@ -1,6 +1,7 @@
 //! The machine's topology, as the kernel describes it.
 
 use crate::os::cpus::CpuSet;
+use rustix::fs::{Dir, Mode, OFlags, open};
 use std::fs;
 use std::path::Path;
 
@@ -40,8 +41,10 @@ impl Machine<'_> {
     fn siblings(&self, cpu: u32, level: Level) -> Option<CpuSet> {
         let folder = self.root.join(format!("sys/devices/system/cpu/cpu{cpu}"));
         let last = |parent: &Path, prefix: &str| {
-            let names = fs::read_dir(parent).ok()?.flatten().map(|entry| entry.file_name());
-            names.filter(|name| name.to_string_lossy().starts_with(prefix)).max().map(|name| parent.join(name))
+            // The standard library would read the folder through the C library, which calls `malloc`.
+            let entries = Dir::new(open(parent, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?).ok()?;
+            let names = entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+            names.filter(|name| name.starts_with(prefix)).max().map(|name| parent.join(name))
         };
         let file = match level {
             Level::Thread => return None,

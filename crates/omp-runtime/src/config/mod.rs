@@ -85,6 +85,8 @@ pub struct Settings {
     pub(crate) queues_all_tasks: bool,
     pub(crate) teams_bind: Option<ProcBind>,
     pub reduction: Option<ReductionMethod>,
+    /// The members of a small team wait for their turn also at a `nowait`.
+    pub(crate) orders_all_reductions: bool,
     pub max_task_priority: u32,
     pub icvs: Icvs,
     pub allocator: usize,
@@ -111,15 +113,15 @@ pub struct Settings {
 
 static CURRENT: AtomicPtr<Settings> = AtomicPtr::new(std::ptr::null_mut());
 
-/// For a thread that has its record, which implies that the runtime has started.
+/// For a thread that has its record, or has made sure that the settings have been read.
 #[inline(always)]
 pub(crate) fn get() -> &'static Settings {
     // SAFETY: `load` has run, and settings are never freed. Acquire: pairs with `load`.
     unsafe { &*CURRENT.load(Acquire) }
 }
 
-/// The settings, unless the runtime has yet to start.
-fn if_loaded() -> Option<&'static Settings> {
+/// The settings, unless they have yet to be read.
+pub(crate) fn if_loaded() -> Option<&'static Settings> {
     // SAFETY: as in `get`.
     unsafe { CURRENT.load(Acquire).as_ref() }
 }
@@ -240,6 +242,7 @@ impl Settings {
                 use ReductionMethod::*;
                 parse::word(text, &[("critical", Critical), ("atomic", Atomic), ("tree", Tree)])
             }),
+            orders_all_reductions: source.boolean("KMP_DETERMINISTIC_REDUCTION").unwrap_or(false),
             max_task_priority: source.number("OMP_MAX_TASK_PRIORITY", 0).unwrap_or(0),
             allocator: source
                 .read("OMP_ALLOCATOR", allocator::SETTING_FORMS, allocator::parse_setting)

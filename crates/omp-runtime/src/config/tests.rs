@@ -46,6 +46,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("OMP_DEBUG", "enabled"),
     ("GOMP_CPU_AFFINITY", "0,3,4-15:2"),
     ("GOMP_SPINCOUNT", "10k"),
+    ("KMP_DETERMINISTIC_REDUCTION", "true"),
     ("GOMP_STACKSIZE", "12345"),
     ("KMP_AFFINITY", "granularity=fine,proclist=[0,{1,2}],explicit"),
     ("KMP_BLOCKTIME", "30ms"),

@@ -1,21 +1,13 @@
-//! Loops whose iterations wait for earlier ones.
-//!
-//! A member runs its iterations in rising order, so one number says which of them are done. A waiter works out who
-//! has the iteration that it needs and watches that member's number. The memory does not grow with the loop.
+//! Doacross loops, whose iterations name the earlier ones that they wait for.
 
-use super::space::{block, block_of, chunk};
-use super::{MemberLoops, Mode};
-use crate::config::MAX_THREADS;
-use crate::events::{self, CallSite, Wait};
+use super::MemberLoops;
+use super::sequence::Dealing;
+use crate::events::{self, CallSite};
 use crate::message;
-use crate::sync::signal::Channels;
-use crate::wait::{Patience, Waiter};
-use ompt::State;
+use crate::wait::Waiter;
 use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// One loop of the nest.
 #[derive(Clone, Copy, Debug)]
@@ -23,21 +15,6 @@ pub struct Dimension {
     pub first: i64,
     pub step: i64,
     pub count: u64,
-}
-
-const PROGRESS: Channels = Channels(1);
-const CLAIMS: Channels = Channels(2);
-
-/// What a member shows its team. Iterations of the whole nest are numbered on through all of the team's loops.
-#[derive(Default)]
-pub(super) struct Progress {
-    /// All of its iterations below this are done.
-    done_to: AtomicU64,
-    /// The end of its current chunk of a dynamic loop.
-    chunk_end: AtomicU64,
-    /// The chunks of dynamic loops are listed round the team. This is the last one listed here, counted from 1, times
-    /// `MAX_THREADS`, plus the member that claimed it.
-    listed: AtomicU64,
 }
 
 #[derive(Default)]
@@ -48,14 +25,8 @@ pub(super) struct Doacross {
     simple_first: Cell<Option<i64>>,
     /// The counts may be one too low; see `begin_doacross`.
     may_be_inclusive: Cell<bool>,
-    /// The iterations, and the chunks of dynamic loops, before the current loop.
-    base: Cell<u64>,
-    chunks_before: Cell<u64>,
-    /// The iterations that are shared out, and how many of the nest each stands for.
-    shared: Cell<u64>,
-    inner: Cell<u64>,
-    mode: Cell<Mode>,
-    length: Cell<u64>,
+    /// The iterations of the whole nest, and the end of those in the current chunk.
+    total: Cell<u64>,
     chunk_end: Cell<u64>,
     /// The iterations of the chunk last looked up, and its member if that has to be asked.
     known: Cell<(u64, u64, Option<u32>)>,
@@ -64,20 +35,13 @@ pub(super) struct Doacross {
 }
 
 impl Doacross {
-    pub fn reset(&self, progress: &Progress) {
-        self.base.set(0);
-        self.chunks_before.set(0);
-        // Relaxed: published by the next fork.
-        [&progress.done_to, &progress.chunk_end, &progress.listed].iter().for_each(|word| word.store(0, Relaxed));
-    }
-
     #[inline]
     pub fn is_open(&self) -> bool {
         self.is_open.get()
     }
 
-    /// Notes how the `shared` iterations of the collapsed outer loops are dealt.
-    pub(super) fn deal(&self, shared: u64, mode: Mode, length: u64) {
+    /// How many iterations of the nest each of the `shared` ones of the collapsed outer loops stands for.
+    pub(super) fn measure(&self, shared: u64) -> u64 {
         let mut dimensions = self.dimensions.borrow_mut();
         let collapsed = |dimensions: &[Dimension]| {
             let mut product = 1u64;
@@ -90,15 +54,14 @@ impl Doacross {
             dimensions.iter_mut().for_each(|dimension| dimension.count += 1);
         }
         let inner = dimensions[collapsed(&dimensions).map_or(dimensions.len(), |last| last + 1)..].iter();
-        self.inner.set(inner.fold(1, |product: u64, dimension| product.saturating_mul(dimension.count)));
-        if shared.saturating_mul(self.inner.get()) > 1 << 62 {
+        let inner = inner.fold(1, |product: u64, dimension| product.saturating_mul(dimension.count));
+        self.total.set(shared.saturating_mul(inner));
+        if self.total.get() > 1 << 62 {
             message::fatal("a doacross loop nest has more than 2^62 iterations");
         }
         let is_simple = dimensions.len() == 1 && dimensions[0].step == 1 && !events::is_observed();
         self.simple_first.set(is_simple.then(|| dimensions[0].first));
-        self.shared.set(shared);
-        self.mode.set(mode);
-        self.length.set(length);
+        inner
     }
 
     /// The number of the iteration with these loop variables; none if they are outside the nest.
@@ -121,21 +84,16 @@ impl MemberLoops {
         doacross.is_open.set(true);
         doacross.may_be_inclusive.set(may_be_inclusive);
         doacross.simple_first.set(None);
-        doacross.shared.set(0);
+        doacross.total.set(0);
         doacross.chunk_end.set(0);
         doacross.known.set((0, 0, None));
     }
 
     #[inline]
     pub fn end_doacross(&self) {
-        let doacross = &self.doacross;
-        if doacross.is_open.replace(false) {
-            let total = doacross.shared.get() * doacross.inner.get();
-            self.advance_to(total);
-            doacross.base.update(|base| base.wrapping_add(total));
-            if doacross.mode.get() == Mode::Single {
-                doacross.chunks_before.update(|chunks| chunks + doacross.shared.get().div_ceil(doacross.length.get()));
-            }
+        // Without a loop, the numbers would count from the one before.
+        if self.doacross.is_open.replace(false) && self.doacross.total.get() > 0 {
+            self.advance_to(self.doacross.total.get());
         }
     }
 
@@ -143,42 +101,15 @@ impl MemberLoops {
         self.doacross.dimensions.borrow().len()
     }
 
-    #[inline]
-    fn advance_to(&self, done_to: u64) {
-        // Release: a waiter sees what those iterations wrote.
-        self.progress.done_to.store(self.doacross.base.get().wrapping_add(done_to), Release);
-        self.signal.notify(PROGRESS);
+    /// Ends the current chunk, whether or not its iterations posted.
+    pub(super) fn end_doacross_chunk(&self) {
+        self.advance_to(self.doacross.chunk_end.get());
     }
 
-    /// Ends the current chunk, whether or not its iterations posted, and gets the next.
-    pub(super) fn deal_doacross(&self, waiter: &Waiter, site: CallSite) -> Option<(u64, Range<u64>)> {
-        let doacross = &self.doacross;
-        self.advance_to(doacross.chunk_end.get());
-        let (number, iterations) = self.deal(waiter)?;
-        doacross.chunk_end.set(iterations.end * doacross.inner.get());
-        doacross.known.set((iterations.start * doacross.inner.get(), doacross.chunk_end.get(), None));
-        if doacross.mode.get() == Mode::Single {
-            // Release: who sees that this member has left its last chunk sees that chunk's writes.
-            self.progress.chunk_end.store(doacross.base.get().wrapping_add(doacross.chunk_end.get()), Release);
-            let serial = doacross.chunks_before.get() + number + 1;
-            // Chunks are listed in order, so one that is no longer listed shows in its member's `chunk_end`.
-            let (keeper, _) = self.await_listing(serial, self.size.get().into(), waiter, site);
-            // Release: pairs with `await_listing`.
-            keeper.progress.listed.store(serial * u64::from(MAX_THREADS) + u64::from(self.number), Release);
-            keeper.signal.notify(CLAIMS);
-        }
-        Some((number, iterations))
-    }
-
-    /// Waits until the member that lists chunk `serial` has come to within `slack` of it. Gives it and what it lists.
-    fn await_listing(&self, serial: u64, slack: u64, waiter: &Waiter, site: CallSite) -> (&'static Self, u64) {
-        let (keeper, team, mut listed) = (self.mate((serial % u64::from(self.size.get())) as u32), waiter.team(), 0);
-        Patience::new(waiter, &keeper.signal, CLAIMS, Wait::on(team, State::WaitOrdered, site)).until(|| {
-            // Acquire: pairs with `deal_doacross`.
-            listed = keeper.progress.listed.load(Acquire);
-            listed / u64::from(MAX_THREADS) + slack >= serial || team.is_broken()
-        });
-        (keeper, listed)
+    pub(super) fn begin_doacross_chunk(&self, shared: &Range<u64>) {
+        let (doacross, inner) = (&self.doacross, self.sequence.dealing.get().inner);
+        doacross.chunk_end.set(shared.end * inner);
+        doacross.known.set((shared.start * inner, shared.end * inner, None));
     }
 
     /// `post` for the outermost variable alone. False if that is not enough.
@@ -220,49 +151,17 @@ impl MemberLoops {
 
     #[inline(never)]
     fn await_flat(&self, flat: u64, waiter: &Waiter, site: CallSite) {
-        let (doacross, team) = (&self.doacross, waiter.team());
+        let doacross = &self.doacross;
         let (start, end, _) = doacross.known.get();
         if !(start..end).contains(&flat) {
-            doacross.known.set(self.find_chunk(flat, waiter, site));
+            let dealing @ Dealing { cut, count, inner, .. } = self.sequence.dealing.get();
+            let number = cut.number_of(count, if inner == 1 { flat } else { flat / inner });
+            let chunk = dealing.chunk(number);
+            doacross.known.set((chunk.start, chunk.end, self.owner_of(number, waiter, site)));
             doacross.seen_to.set(0);
         }
         if let Some(owner) = doacross.known.get().2.filter(|_| flat >= doacross.seen_to.get()) {
-            let (owner, wanted) = (self.mate(owner), doacross.base.get().wrapping_add(flat));
-            Patience::new(waiter, &owner.signal, PROGRESS, Wait::on(team, State::WaitOrdered, site)).until(|| {
-                // Acquire: pairs with `advance_to`.
-                let lead = (owner.progress.done_to.load(Acquire).wrapping_sub(wanted) as i64).max(0) as u64;
-                doacross.seen_to.set(flat + lead);
-                lead > 0 || team.is_broken()
-            });
+            doacross.seen_to.set(flat + self.await_owner(self.mate(owner), flat, waiter, site, || ()));
         }
-    }
-
-    /// The chunk that holds an iteration, and the other member that may still be running it.
-    fn find_chunk(&self, flat: u64, waiter: &Waiter, site: CallSite) -> (u64, u64, Option<u32>) {
-        let (doacross, size) = (&self.doacross, u64::from(self.size.get()));
-        let (shared, inner, length) = (doacross.shared.get(), doacross.inner.get(), doacross.length.get());
-        let outer = if inner == 1 { flat } else { flat / inner };
-        let (number, iterations) = match doacross.mode.get() {
-            Mode::Blocks => (block_of(shared, outer, size), block(shared, block_of(shared, outer, size), size)),
-            _ => (outer / length, chunk(shared, outer / length, length)),
-        };
-        let (start, end) = (iterations.start * inner, iterations.end * inner);
-        let owner = match doacross.mode.get() {
-            Mode::Single => self.claimant(number, end, waiter, site),
-            _ => Some((number % size) as u32),
-        };
-        (start, end, owner.filter(|&owner| owner != self.number))
-    }
-
-    /// Who has chunk `number` of a dynamic loop, which ends at `end`; none if it is known to be done.
-    fn claimant(&self, number: u64, end: u64, waiter: &Waiter, site: CallSite) -> Option<u32> {
-        let serial = self.doacross.chunks_before.get() + number + 1;
-        let (_, listed) = self.await_listing(serial, 0, waiter, site);
-        if listed / u64::from(MAX_THREADS) == serial {
-            return Some((listed % u64::from(MAX_THREADS)) as u32);
-        }
-        let end = self.doacross.base.get().wrapping_add(end);
-        // Acquire: pairs with `deal_doacross`.
-        (0..self.size.get()).find(|&mate| self.mate(mate).progress.chunk_end.load(Acquire) == end)
     }
 }

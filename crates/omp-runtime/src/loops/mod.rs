@@ -1,10 +1,12 @@
 //! Worksharing loops and sections: who gets which iterations.
 
 mod batching;
+mod cut;
 mod doacross;
 mod dynamic;
 mod monotonic;
 mod ordered;
+mod sequence;
 mod space;
 mod tickets;
 
@@ -19,13 +21,14 @@ use crate::sync::batch::Batch;
 use crate::sync::hints::HintWord;
 use crate::sync::relay::{Relay, UNRELAYED};
 use crate::sync::signal::Signal;
-use crate::wait::{Roster, Waiter, channel};
+use crate::wait::{Roster, Waiter};
 use crossbeam_utils::CachePadded;
+use cut::Cut;
 use omp_sys::omp::ScheduleKind;
 use ompt::Work;
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Construct {
@@ -56,10 +59,8 @@ impl Loop {
 enum Mode {
     #[default]
     Done,
-    /// One block for each member.
-    Blocks,
     /// Chunks dealt round the members.
-    Cyclic,
+    Static,
     /// Chunks claimed one at a time.
     Single,
     /// Chunks claimed in batches once they prove short.
@@ -84,17 +85,13 @@ impl TeamLoops {
         // Relaxed: published by the next fork.
         self.tickets.counter.store(0, Relaxed);
     }
-
-    /// Has every member that waits for another look at why.
-    pub fn wake_all(&self, size: u32) {
-        (0..size).for_each(|number| self.members.get(number).signal.notify(channel::ALL));
-    }
 }
 
 /// Where a member is in its current loop.
 #[derive(Default)]
 struct Cursor {
     space: Cell<Space>,
+    cut: Cell<Cut>,
     /// Iterations in a chunk; in a guided loop, the fewest.
     length: Cell<u64>,
     /// The team's ticket for the loop's first chunk.
@@ -140,15 +137,14 @@ pub(crate) struct MemberLoops {
     loops_begun: AtomicU32,
     /// The team's hints say that this member has a batch.
     is_marked: Cell<bool>,
+    sequence: sequence::Sequence,
     order: ordered::Order,
     doacross: doacross::Doacross,
 
     batch: CachePadded<Batch>,
     batch_hints: CachePadded<HintWord>,
-    /// Whose turn it is in an ordered loop, for this member and a few after it.
-    turn: CachePadded<AtomicU64>,
-    progress: CachePadded<doacross::Progress>,
-    /// For those who wait for `turn` or `progress`.
+    progress: CachePadded<sequence::Progress>,
+    /// For those who wait for `progress`.
     signal: CachePadded<Signal>,
     /// For the group that starts at this member.
     relay: Relay,
@@ -165,11 +161,11 @@ impl MemberLoops {
             have_tickets_wrapped: Default::default(),
             loops_begun: Default::default(),
             is_marked: Default::default(),
+            sequence: Default::default(),
             order: Default::default(),
             doacross: Default::default(),
             batch: Default::default(),
             batch_hints: Default::default(),
-            turn: Default::default(),
             progress: Default::default(),
             signal: Default::default(),
             relay: Default::default(),
@@ -187,10 +183,9 @@ impl MemberLoops {
         self.cursor.is_dynamic.set(false);
         self.drop_batch();
         self.order.reset();
-        self.doacross.reset(&self.progress);
-        // Relaxed, both: published by the next fork.
+        self.sequence.reset(&self.progress);
+        // Relaxed: published by the next fork.
         self.loops_begun.store(0, Relaxed);
-        self.turn.store(0, Relaxed);
     }
 
     #[inline]
@@ -203,29 +198,30 @@ impl MemberLoops {
     pub fn begin(&self, Loop { space, schedule, construct, dialect, granule }: Loop) -> Work {
         let (cursor, size) = (&self.cursor, u64::from(self.size.get()));
         let is_sequenced = construct == Construct::OrderedLoop || self.doacross.is_open();
-        let mode = match schedule.kind {
-            _ if size == 1 && construct == Construct::Sections => Mode::Cyclic,
-            _ if size == 1 => Mode::Blocks,
-            ScheduleKind::Static if schedule.chunk > 0 => Mode::Cyclic,
-            ScheduleKind::Static => Mode::Blocks,
-            ScheduleKind::Auto if dialect.conventions().is_auto_static || is_sequenced => Mode::Blocks,
-            ScheduleKind::Guided | ScheduleKind::Auto if !is_sequenced => Mode::Guided,
-            _ if is_sequenced || schedule.monotonic || construct == Construct::Sections => Mode::Single,
-            _ => Mode::Batched,
-        };
         let length = schedule.chunk.max(1);
-        let chunks = match mode {
-            Mode::Blocks => size.min(space.count),
-            Mode::Guided => {
-                cursor.guide.update(|last| last.next(space.count, granule, size, rough_nanos()));
-                cursor.guide.get().tickets_for(space.count)
-            }
-            _ if length == 1 => space.count,
-            _ => space.count.div_ceil(length),
+        let (blocks, even) = (Cut::Blocks(size), Cut::Even(length));
+        let (mode, cut) = match schedule.kind {
+            _ if size == 1 && construct == Construct::Sections => (Mode::Static, even),
+            _ if size == 1 => (Mode::Static, blocks),
+            ScheduleKind::Static if schedule.chunk > 0 => (Mode::Static, even),
+            ScheduleKind::Static => (Mode::Static, blocks),
+            ScheduleKind::Auto if dialect.conventions().is_auto_static || is_sequenced => (Mode::Static, blocks),
+            // A waiter must be able to tell which chunk holds an iteration.
+            ScheduleKind::Guided if is_sequenced => (Mode::Single, Cut::Tapered { members: size, shortest: length }),
+            ScheduleKind::Guided | ScheduleKind::Auto => (Mode::Guided, even),
+            _ if is_sequenced || schedule.monotonic || construct == Construct::Sections => (Mode::Single, even),
+            _ => (Mode::Batched, even),
+        };
+        let chunks = if mode == Mode::Guided {
+            cursor.guide.update(|last| last.next(space.count, granule, size, rough_nanos()));
+            cursor.guide.get().tickets_for(space.count)
+        } else {
+            cut.chunks(space.count)
         };
         // A cancelled loop can leave one.
         self.drop_batch();
         cursor.space.set(space);
+        cursor.cut.set(cut);
         cursor.length.set(length);
         cursor.chunks.set(chunks);
         cursor.construct.set(construct);
@@ -236,17 +232,14 @@ impl MemberLoops {
         } else {
             cursor.next.set(self.number.into());
         }
-        if construct == Construct::OrderedLoop {
-            self.order.begin(chunks);
-        }
-        if self.doacross.is_open() {
-            self.doacross.deal(space.count, mode, length);
+        if is_sequenced {
+            self.begin_sequence(cut, space.count);
         }
         match schedule.kind {
             _ if construct == Construct::Sections => Work::Sections,
             ScheduleKind::Static => Work::LoopStatic,
             ScheduleKind::Dynamic => Work::LoopDynamic,
-            ScheduleKind::Guided | ScheduleKind::Auto if mode == Mode::Blocks => Work::LoopStatic,
+            ScheduleKind::Guided | ScheduleKind::Auto if mode == Mode::Static => Work::LoopStatic,
             ScheduleKind::Guided | ScheduleKind::Auto => Work::LoopGuided,
         }
     }
@@ -256,8 +249,16 @@ impl MemberLoops {
     pub fn begin_static(&self, count: u64, length: u64) {
         self.count_loop(Mode::Done);
         if self.doacross.is_open() {
-            self.doacross.deal(count, if length == 0 { Mode::Blocks } else { Mode::Cyclic }, length);
+            self.begin_sequence(
+                if length == 0 { Cut::Blocks(self.size.get().into()) } else { Cut::Even(length) },
+                count,
+            );
         }
+    }
+
+    fn begin_sequence(&self, cut: Cut, count: u64) {
+        let inner = if self.doacross.is_open() { self.doacross.measure(count) } else { 1 };
+        self.sequence.begin(sequence::Dealing { cut, count, inner, is_dynamic: self.cursor.is_dynamic.get() });
     }
 
     #[inline]
@@ -272,12 +273,6 @@ impl MemberLoops {
     pub fn is_level_with(&self, mate: &Self) -> bool {
         // Relaxed: a hint.
         mate.loops_begun.load(Relaxed).wrapping_sub(self.loops_begun.load(Relaxed)) as i32 >= 0
-    }
-
-    /// Whether the last loop was dealt by timing, so that no order of combining makes its sums repeat. Asking forgets it.
-    #[inline]
-    pub fn take_was_dynamic(&self) -> bool {
-        self.cursor.is_dynamic.take()
     }
 
     #[inline]
@@ -319,10 +314,19 @@ impl MemberLoops {
     #[inline(never)]
     fn next_in_sequence(&self, waiter: &Waiter, site: CallSite) -> Option<Range<u64>> {
         self.pass_turn(waiter, site);
-        let (number, iterations) =
-            if self.doacross.is_open() { self.deal_doacross(waiter, site)? } else { self.deal(waiter)? };
-        if self.cursor.construct.get() == Construct::OrderedLoop {
-            self.order.expect(number, iterations.end - iterations.start, self.size.get());
+        if self.doacross.is_open() {
+            self.end_doacross_chunk();
+        }
+        let (number, iterations) = self.deal(waiter)?;
+        let is_ordered = self.cursor.construct.get() == Construct::OrderedLoop;
+        if (is_ordered || self.doacross.is_open()) && self.cursor.is_dynamic.get() {
+            self.list_claim(number, waiter, site);
+        }
+        if self.doacross.is_open() {
+            self.begin_doacross_chunk(&iterations);
+        }
+        if is_ordered {
+            self.begin_ordered_chunk(number, &iterations, waiter, site);
         }
         Some(iterations)
     }
@@ -337,14 +341,11 @@ impl MemberLoops {
             Mode::Batched => self.refill_batch(waiter),
             Mode::Guided => return self.claim_guided().map(|iterations| (0, iterations)),
             Mode::Done => None,
-            Mode::Blocks | Mode::Cyclic => {
+            Mode::Static => {
                 let number = cursor.next.replace(cursor.next.get().saturating_add(size));
                 (number < cursor.chunks.get()).then_some(number)
             }
         }?;
-        Some((
-            number,
-            if mode == Mode::Blocks { block(count, number, size) } else { chunk(count, number, cursor.length.get()) },
-        ))
+        Some((number, cursor.cut.get().iterations(count, number)))
     }
 }

@@ -1,101 +1,90 @@
-//! `ordered` regions: a turn that passes from chunk to chunk.
+//! `ordered` regions. A chunk has its turn when the chunk before it is done.
 
 use super::MemberLoops;
-use crate::events::{CallSite, Wait};
-use crate::wait::{FirstLook, Patience, Waiter, channel};
-use ompt::State;
+use crate::events::CallSite;
+use crate::wait::{FirstLook, Waiter};
 use std::cell::Cell;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::ops::Range;
 
-/// This many turns in a row are announced on one line, so few members wait on each.
-const TURNS_ON_A_LINE: u32 = 4;
-
-/// Turns are numbered through all of a team's ordered loops.
+/// A member's current chunk of an ordered loop.
 #[derive(Default)]
 pub(super) struct Order {
-    /// The turns of the current loop.
-    first_turn: Cell<u64>,
-    end_turn: Cell<u64>,
-    /// The current chunk's turn, and that modulo the team's size.
-    turn: Cell<u64>,
-    slot: Cell<u32>,
+    number: Cell<u64>,
+    start: Cell<u64>,
+    end: Cell<u64>,
     /// Ordered regions that the chunk may still run; 0 once it has passed its turn on.
     regions_left: Cell<u64>,
-    has_turn: Cell<bool>,
+    /// Who has the chunk before it, until that is done.
+    awaited: Cell<Option<&'static MemberLoops>>,
     first_look: FirstLook,
 }
 
 impl Order {
     pub fn reset(&self) {
-        self.end_turn.set(0);
         self.regions_left.set(0);
-    }
-
-    pub fn begin(&self, chunks: u64) {
-        self.first_turn.set(self.end_turn.replace(self.end_turn.get() + chunks));
-    }
-
-    #[inline]
-    pub fn expect(&self, chunk: u64, iterations: u64, size: u32) {
-        let turn = self.first_turn.get() + chunk;
-        self.turn.set(turn);
-        self.slot.set(if size <= TURNS_ON_A_LINE { 0 } else { (turn % u64::from(size)) as u32 });
-        self.regions_left.set(if size == 1 { 0 } else { iterations });
-        self.has_turn.set(false);
+        self.awaited.set(None);
     }
 }
 
 impl MemberLoops {
     #[inline]
-    fn keeper_of(&self, slot: u32) -> &'static Self {
-        self.mate(slot / TURNS_ON_A_LINE * TURNS_ON_A_LINE)
+    pub(super) fn begin_ordered_chunk(&self, number: u64, iterations: &Range<u64>, waiter: &Waiter, site: CallSite) {
+        let (order, size) = (&self.order, self.size.get());
+        let awaited = match number {
+            0 => None,
+            _ if self.cursor.is_dynamic.get() => self.owner_of(number - 1, waiter, site),
+            // This spares a division.
+            _ => Some(self.number.checked_sub(1).unwrap_or(size - 1)),
+        };
+        order.number.set(number);
+        order.start.set(iterations.start);
+        order.end.set(iterations.end);
+        order.regions_left.set(if size == 1 { 0 } else { iterations.end - iterations.start });
+        order.awaited.set(awaited.map(|number| self.mate(number)));
     }
 
     #[inline]
     pub fn await_turn(&self, waiter: &Waiter, site: CallSite) {
-        let (order, team) = (&self.order, waiter.team());
-        if order.regions_left.get() > 0 && !order.has_turn.replace(true) {
-            let (keeper, turn) = (self.keeper_of(order.slot.get()), order.turn.get());
-            // Acquire: pairs with `give_turn`.
-            let has_come = || keeper.turn.load(Acquire) == turn;
-            order.first_look.delay();
-            if !has_come() {
-                let (why, mut looks) = (Wait::on(team, State::WaitOrdered, site), 0u32);
-                Patience::new(waiter, &keeper.signal, channel::keyed(turn as u32), why).until(|| {
-                    looks = looks.saturating_add(1);
-                    has_come() || team.is_broken()
-                });
-                order.first_look.note_miss(looks, waiter);
+        let order = &self.order;
+        let Some(owner) = order.awaited.take() else { return };
+        order.first_look.delay();
+        if self.lead_of(owner, order.start.get() - 1) == 0 {
+            let mut looks = 0u32;
+            if self.await_owner(owner, order.start.get() - 1, waiter, site, || looks = looks.saturating_add(1)) == 0 {
+                self.await_earlier_chunks(waiter, site);
             }
+            order.first_look.note_miss(looks, waiter);
         }
     }
 
-    #[inline]
-    fn give_turn(&self) {
-        let (turn, slot) = (self.order.turn.get() + 1, self.order.slot.get() + 1);
-        let keeper = self.keeper_of(if slot == self.size.get() { 0 } else { slot });
-        self.order.regions_left.set(0);
-        // Release: the next chunk's regions see this one's.
-        keeper.turn.store(turn, Release);
-        keeper.signal.notify(channel::keyed(turn as u32));
+    /// The chunk before this one belongs to a member that has left a cancelled region. The turn comes from the last
+    /// chunk that is run.
+    #[cold]
+    fn await_earlier_chunks(&self, waiter: &Waiter, site: CallSite) {
+        let dealing = self.sequence.dealing.get();
+        for number in (0..self.order.number.get()).rev() {
+            let Some(owner) = self.owner_of(number, waiter, site) else { return };
+            if self.await_owner(self.mate(owner), dealing.chunk(number).end - 1, waiter, site, || ()) > 0 {
+                return;
+            }
+        }
     }
 
     /// Ends a chunk in which some iteration ran no ordered region.
     #[inline]
     pub(super) fn pass_turn(&self, waiter: &Waiter, site: CallSite) {
-        if self.order.regions_left.get() > 0 {
+        if self.order.regions_left.take() > 0 {
             self.await_turn(waiter, site);
-            self.give_turn();
+            self.advance_to(self.order.end.get());
         }
     }
 
     #[inline]
     pub fn end_ordered(&self) {
         let left = self.order.regions_left.get();
+        self.order.regions_left.set(left.saturating_sub(1));
         if left == 1 {
-            self.give_turn();
-        } else if left > 1 {
-            self.order.regions_left.set(left - 1);
+            self.advance_to(self.order.end.get());
         }
     }
 }

@@ -46,14 +46,7 @@ impl CpuSet {
 
     /// Where the calling thread may run; every processor if the kernel will not say.
     pub fn of_this_thread() -> Self {
-        let mut mask: Mask = [0; _];
-        // SAFETY: the size is the mask's, and `sysconf` takes no pointer.
-        keeping_errno(|| unsafe {
-            match libc::sched_getaffinity(0, size_of::<Mask>(), mask.as_mut_ptr().cast()) {
-                0 => Self::from_mask(&mask),
-                _ => (0..libc::sysconf(libc::_SC_NPROCESSORS_ONLN).max(1) as u32).collect(),
-            }
-        })
+        own_mask().map_or_else(|| (0..online()).collect(), |mask| Self::from_mask(&mask))
     }
 
     /// False if the kernel refuses.
@@ -121,6 +114,23 @@ impl fmt::Display for CpuSet {
             |(first, length)| if length == 1 { format!("{first}") } else { format!("{first}-{}", first + length - 1) };
         out.write_str(&self.runs().map(run).collect::<Vec<_>>().join(","))
     }
+}
+
+fn own_mask() -> Option<Mask> {
+    let mut mask: Mask = [0; _];
+    // SAFETY: the size is the mask's.
+    let status = keeping_errno(|| unsafe { libc::sched_getaffinity(0, size_of::<Mask>(), mask.as_mut_ptr().cast()) });
+    (status == 0).then_some(mask)
+}
+
+fn online() -> u32 {
+    // SAFETY: no preconditions.
+    keeping_errno(|| unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).max(1) as u32
+}
+
+/// The length of [`CpuSet::of_this_thread`], without allocating.
+pub fn allowed() -> u32 {
+    own_mask().map_or_else(online, |mask| mask.iter().map(|word| word.count_ones()).sum())
 }
 
 /// The processor that the calling thread runs on.

@@ -75,16 +75,6 @@ pub fn may_be_defined(names: &[&str]) -> bool {
     may_be
 }
 
-/// Whether `address` lies in a library whose file name contains `part`.
-pub fn is_in_file_named(address: usize, part: &str) -> bool {
-    let mut is_in = false;
-    for_each_file(|file| {
-        is_in |= file.holds(address as *const ())
-            && file.path.file_name().is_some_and(|name| name.to_string_lossy().contains(part));
-    });
-    is_in
-}
-
 /// A loaded file, while the loader is kept from unloading it.
 struct File<'a> {
     path: &'a Path,

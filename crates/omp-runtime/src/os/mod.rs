@@ -7,7 +7,10 @@ pub mod cpus;
 pub mod float_mode;
 pub mod futex;
 pub mod loader;
+pub mod once;
 pub mod process_lock;
+pub mod stack;
+pub mod start_heap;
 pub mod tls;
 pub mod usage;
 
@@ -22,6 +25,38 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
         let saved = *errno;
         let result = work();
         *errno = saved;
+        result
+    }
+}
+
+/// Runs `work`, whose calls of the C library may be cancellation points, where the program expects none. A pending
+/// `pthread_cancel` stays pending, and `errno` is put back.
+pub fn uncancellably<T>(work: impl FnOnce() -> T) -> T {
+    unsafe extern "C" {
+        fn pthread_setcancelstate(state: libc::c_int, old: *mut libc::c_int) -> libc::c_int;
+    }
+    const DISABLE: libc::c_int = 1;
+    let mut state = 0;
+    // SAFETY: the call writes one integer.
+    unsafe { pthread_setcancelstate(DISABLE, &mut state) };
+    let result = keeping_errno(work);
+    // SAFETY: as above.
+    unsafe { pthread_setcancelstate(state, &mut state) };
+    result
+}
+
+/// Runs `work` while no handler can interrupt it, other than for a fault or a trapped call of `work` itself.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    const SYNCHRONOUS: [i32; 6] =
+        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS];
+    // SAFETY: all zeroes are a valid set, and each call reads or writes one.
+    unsafe {
+        let (mut blocked, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut blocked);
+        SYNCHRONOUS.into_iter().for_each(|signal| _ = libc::sigdelset(&mut blocked, signal));
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        let result = work();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         result
     }
 }

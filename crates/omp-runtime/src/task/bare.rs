@@ -8,8 +8,8 @@
 //! and must not be changed.
 
 use super::{Flags, Scheduler};
-use crate::events;
-use crate::os::{call, tls};
+use crate::events::{self, CallSite};
+use crate::os::{call, stack, tls};
 use ompt::allowance::Allowances;
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -88,13 +88,14 @@ impl Scheduler {
 
     /// Whether a task without dependences is to be run by `run_bare`.
     #[inline(always)]
-    pub fn runs_bare(&self, flags: Flags) -> bool {
-        events::are_tasks_plain() && self.would_run_at_once(flags)
+    pub fn runs_bare(&self, flags: Flags, site: CallSite) -> bool {
+        events::are_tasks_plain() && self.would_run_at_once(flags, site.frame)
     }
 
     #[inline(always)]
-    fn would_run_at_once(&self, flags: Flags) -> bool {
-        flags.contains(Flags::UNDEFERRED) || self.must_run_child_of(self.flags_and_depth())
+    fn would_run_at_once(&self, flags: Flags, stack_position: usize) -> bool {
+        flags.contains(Flags::UNDEFERRED)
+            || self.runs_child_of(self.flags_and_depth(), || self.stack.is_ample(stack_position))
     }
 
     /// Runs `function(argument)` as a task, at once and on the caller's own data.
@@ -114,7 +115,9 @@ impl Scheduler {
     /// As for `run_bare`.
     #[inline(always)]
     pub unsafe fn run_bare_unreported(&'static self, function: Function, argument: *mut u8, flags: Flags) -> bool {
-        let is_allowed = |it: &&Allowances| self.would_run_at_once(flags) && it.begin_task(function as usize as u64);
+        let is_allowed = |it: &&Allowances| {
+            self.would_run_at_once(flags, stack::position()) && it.begin_task(function as usize as u64)
+        };
         let Some(allowances) = events::allowances(self).filter(is_allowed) else { return false };
         let is_still_unreported = || self.is_bare() && allowances.end_task();
         // A function that ends in a jump to the runtime is named in that event only if a trampoline has called it.

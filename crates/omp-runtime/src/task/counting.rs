@@ -162,6 +162,11 @@ impl Scheduler {
         }
     }
 
+    /// For a task that ran at once and has left children, which keep its record until the next pruning.
+    pub(super) fn note_lasting_ancestor(&self) {
+        self.until_pruning.update(|left| left.saturating_sub(1));
+    }
+
     /// Frees the ancestors that have completed and that only one finished child keeps, so that a chain of tasks which
     /// each start the next takes bounded memory. Gives how many ancestors are left.
     fn prune_ancestors(&self, task: TaskRef) -> u32 {

@@ -1,14 +1,16 @@
 //! Detached tasks, which complete when both their code has run and their event is fulfilled.
 
 use super::counting::close_until_event;
-use super::{Flags, Scheduler, TaskRef, report};
+use super::queues::FULFILLED;
+use super::record::State;
+use super::{Flags, MemberTasks, Scheduler, TaskRef, report};
 use crate::events::{self, EMIT};
 use crate::os::lock;
 use crate::sync::completion::Half;
 use ompt::TaskStatus;
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// A team's detached tasks that have run and wait for their event. No queue or stack leads a debugger to them.
 #[derive(Default)]
@@ -67,17 +69,54 @@ pub(super) fn leave_unfulfilled(scheduler: &Scheduler, task: TaskRef) {
     if task.completion.add(Half::CodeHasRun) {
         complete_after_event(scheduler, task);
     }
+    complete_fulfilled(scheduler);
+    if scheduler.member().implicit.has(Flags::INITIAL) {
+        finish_tasks_at_exit();
+    }
 }
 
+/// Completes the tasks whose events other threads have fulfilled. A busy producer would otherwise pile them up.
+fn complete_fulfilled(scheduler: &Scheduler) {
+    let member = scheduler.member();
+    while member.ranked.top_priority() == FULFILLED
+        && let Some(task) = member.change_ranked(|waiting| waiting.oldest(|task| task.state() == State::Closed))
+    {
+        complete_after_event(scheduler, task);
+    }
+}
+
+/// Outside any region, the program's end may be the only scheduling point that follows an event.
+#[cold]
+fn finish_tasks_at_exit() {
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn finish() {
+        if let Some(scheduler) = Scheduler::of_this_thread().filter(|it| it.task().has(Flags::INITIAL)) {
+            scheduler.finish_ready_tasks();
+        }
+    }
+    // Relaxed: guards no data.
+    if !IS_REGISTERED.swap(true, Relaxed) {
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(finish) };
+    }
+}
+
+/// For any member of the task's team, at any time: it runs none of the program's code.
 pub(super) fn complete_after_event(scheduler: &Scheduler, task: TaskRef) {
     scheduler.team().unfulfilled.remove(task);
     if task.has(Flags::HAS_NODE) {
-        scheduler.release_successors(task);
+        scheduler.release_successors(task, |ready| offer_to_team(scheduler.member(), ready));
     }
     scheduler.count_out_after_event(task);
 }
 
-/// Fulfils an event. Any thread may, also one that the runtime does not know.
+/// Unlike a member's deque, its ranked list may hold tasks that do not descend from its current one.
+fn offer_to_team(member: &MemberTasks, task: TaskRef) {
+    member.push_ranked(&[task]);
+    member.team().call_for_help();
+}
+
+/// Fulfils an event. Any thread may, also one that the runtime does not know. This is no scheduling point.
 ///
 /// # Safety
 /// `event` came from [`NewTask::event`](super::NewTask::event) and has not been fulfilled.
@@ -92,11 +131,9 @@ pub unsafe fn fulfill(event: usize) {
     if !task.completion.add(Half::EventIsFulfilled) {
         return;
     }
-    // A member completes it, because that can make other tasks ready.
     let member = task.running_member();
-    member.push_ranked(&[task]);
-    member.team().call_for_help();
-    if let Some(scheduler) = Scheduler::of_this_thread().filter(|it| std::ptr::eq(it.team(), member.team())) {
-        scheduler.drain_if_alone();
+    match Scheduler::of_this_thread().filter(|it| std::ptr::eq(it.team(), member.team())) {
+        Some(scheduler) => complete_after_event(scheduler, task),
+        None => offer_to_team(member, task),
     }
 }

@@ -1,9 +1,9 @@
 //! Running a task, and what follows from its end.
 
-use super::counting::{Decrement, count_in};
+use super::counting::Decrement;
 use super::record::State;
 use super::spawn::DEEP;
-use super::{Flags, Scheduler, Task, TaskRef, detach, report};
+use super::{Flags, Scheduler, SchedulingPoint, Task, TaskRef, detach, report};
 use crate::events::{self, Wait};
 use crate::os::call;
 use ompt::{CancelFlags, TaskStatus};
@@ -38,7 +38,7 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    pub(super) fn run_code(&self, task: TaskRef) {
+    pub(super) fn run_code(&self, _: SchedulingPoint, task: TaskRef) {
         self.call_task_function(task, task.function.get());
         if task.has(Flags::RESUMES | Flags::HAS_DESTRUCTOR) {
             self.run_rest(task);
@@ -67,17 +67,10 @@ impl Scheduler {
         self.free(task);
     }
 
-    #[inline(never)]
-    pub(super) fn count_in_and_end(&'static self, task: TaskRef) {
-        count_in(task);
-        self.end(task, None);
-        self.drain_if_alone();
-    }
-
     /// Runs a task that was pending. `status` says why the current one makes way.
     #[inline(always)]
-    pub(super) fn execute(&self, task: TaskRef, status: TaskStatus) {
-        self.execute_with(task, status, None, || self.run_code(task));
+    pub(super) fn execute(&self, point: SchedulingPoint, task: TaskRef, status: TaskStatus) {
+        self.execute_with(task, status, None, || self.run_code(point, task));
     }
 
     #[inline(always)]
@@ -137,7 +130,7 @@ impl Scheduler {
 
     /// Ends the current task, which is counted.
     #[inline(always)]
-    fn end(&self, task: TaskRef, held_back: HeldBack) {
+    pub(super) fn end(&self, task: TaskRef, held_back: HeldBack) {
         if task.has(Flags::DETACHED) && !detach::is_fulfilled(task) {
             return detach::leave_unfulfilled(self, task);
         }
@@ -152,7 +145,7 @@ impl Scheduler {
     #[inline(always)]
     fn complete(&self, task: TaskRef, held_back: HeldBack) {
         if task.has(Flags::HAS_NODE) {
-            self.release_successors(task);
+            self.release_successors(task, |ready| self.offer_sibling(ready));
         }
         self.count_out(task, held_back);
     }

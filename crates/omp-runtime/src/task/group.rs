@@ -1,6 +1,6 @@
 //! Taskgroups.
 
-use super::{Reductions, Scheduler, Task, TaskRef};
+use super::{Reductions, Scheduler, SchedulingPoint, Task, TaskRef};
 use crate::events::{self, CallSite, Wait};
 use crate::message;
 use crate::sync::counts::{Far, Near};
@@ -51,6 +51,12 @@ impl Task {
         self.group.get().map_or(0, |group| group.0.as_ptr() as usize)
     }
 
+    /// Whether the group with that address waits for this task's children.
+    #[inline]
+    pub(crate) fn is_in_group(&self, address: usize) -> bool {
+        self.groups().any(|group| group.0.as_ptr() as usize == address)
+    }
+
     #[inline]
     pub(super) fn is_in_cancelled_group(&self) -> bool {
         // Relaxed: a cancellation publishes no data.
@@ -88,14 +94,13 @@ impl Scheduler {
         owner.group.set(Some(GroupRef(Box::leak(group).into())));
     }
 
-    /// Waits for the innermost group and ends it.
-    ///
     /// # Safety
-    /// The current task began the innermost group.
-    pub unsafe fn end_group(&'static self, site: CallSite) {
+    /// As for `end_group`.
+    pub(super) unsafe fn await_group(&'static self, point: SchedulingPoint, site: CallSite) {
         let Some(group) = self.task().group.get() else { return };
         let region = (events::is_observed() && !group.is_hidden).then(|| events::await_group(self, site));
         self.await_descendants(
+            point,
             || Wait::on(group.0.as_ptr(), State::WaitTaskgroup, site),
             || group.near.is_settled(&group.far),
         );

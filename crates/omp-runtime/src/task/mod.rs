@@ -1,7 +1,7 @@
 //! Tasks.
 //!
 //! Every task stays on the thread that starts it, and a thread that waits runs other tasks on top of the waiting one.
-//! `record.rs` shows the states of a task's life, and `counting.rs` how its end reaches those who wait for it.
+//! `point.rs` says where that may happen, `record.rs` shows the states of a task's life, and `counting.rs` how its end reaches those who wait for it.
 
 mod bare;
 mod counting;
@@ -10,6 +10,8 @@ mod detach;
 mod finish;
 mod forage;
 mod group;
+mod nesting;
+mod point;
 mod queues;
 mod record;
 mod reductions;
@@ -25,6 +27,7 @@ pub(crate) use depend::{Node, NodeRef};
 pub(crate) use detach::Unfulfilled;
 pub use detach::fulfill;
 pub use ompt::{Dependence, DependenceKind};
+pub(crate) use point::SchedulingPoint;
 pub(crate) use queues::{MemberTasks, Queue, TeamTasks};
 pub use record::{Flags, NewTask};
 pub(crate) use record::{Task, TaskRef};
@@ -51,6 +54,7 @@ pub struct Scheduler {
     pub(crate) id: u32,
     /// Deep tasks to run before it next looks for finished ancestors.
     until_pruning: Cell<u32>,
+    stack: nesting::StackRoom,
     spare_tables: depend::SpareTables,
     slab: slab::Slab,
 }
@@ -64,13 +68,15 @@ impl Scheduler {
             slot: Cell::new(std::ptr::null_mut()),
             id,
             until_pruning: Cell::new(counting::PRUNING_INTERVAL),
+            stack: Default::default(),
             spare_tables: Default::default(),
             slab: Default::default(),
         }
     }
 
-    /// Gives back the memory that it keeps for future tasks.
+    /// For a thread that ends: gives back the memory that it keeps for future tasks.
     pub(crate) fn clear(&self) {
+        self.stack.forget();
         self.slab.empty();
         self.spare_tables.clear();
     }

@@ -1,6 +1,7 @@
 //! Where a team keeps the tasks that are ready, and how its members learn of them.
 
 use super::detach::Unfulfilled;
+use super::record::State;
 use super::retreat::Retreat;
 use super::{Flags, Task, TaskRef};
 use crate::events::OpenWork;
@@ -11,10 +12,13 @@ use crate::sync::scouts::Post;
 use crate::wait::{MemberWaits, TeamWaits, channel};
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;
+use std::mem::offset_of;
 use std::ptr::NonNull;
 
 /// The most tasks that a thief takes at once.
 pub(super) const LOOT: usize = 32;
+/// The rank of a detached task that has only to be counted out. It is above every priority.
+pub(super) const FULFILLED: u32 = u32::MAX;
 pub(crate) type Queue = Deque<Task, 512, LOOT>;
 
 /// Which members may have tasks in their queue, and which have ranked ones.
@@ -95,12 +99,14 @@ impl MemberTasks {
 
     #[inline(always)]
     pub(super) fn around(waits: &'static MemberWaits) -> &'static Self {
+        const _: () = assert!(offset_of!(MemberTasks, waits) == 0);
         // SAFETY: only `new` makes a `MemberWaits`, as this record's first field.
         unsafe { &*(std::ptr::from_ref(waits) as usize as *const Self) }
     }
 
     #[inline(always)]
     pub(super) fn team(&self) -> &'static TeamTasks {
+        const _: () = assert!(offset_of!(TeamTasks, waits) == 0);
         // SAFETY: `new` has taken it from a `TeamTasks`, whose first field it is.
         unsafe { &*(std::ptr::from_ref(self.waits.team) as usize as *const TeamTasks) }
     }
@@ -184,7 +190,11 @@ impl MemberTasks {
     /// For any thread.
     #[cold]
     pub(super) fn push_ranked(&self, tasks: &[TaskRef]) {
-        let priority = |task: TaskRef| if task.has(Flags::HAS_PRIORITY) { task.priority.get() } else { 0 };
+        let priority = |task: TaskRef| match task.state() {
+            State::Closed => FULFILLED,
+            _ if task.has(Flags::HAS_PRIORITY) => task.priority.get(),
+            _ => 0,
+        };
         self.change_ranked(|waiting| tasks.iter().for_each(|&task| waiting.push(priority(task), task)));
     }
 

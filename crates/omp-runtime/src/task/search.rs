@@ -5,14 +5,14 @@
 
 use super::queues::LOOT;
 use super::retreat::Haul;
-use super::{Flags, MemberTasks, Scheduler, TaskRef};
-use crate::events::{self, CallSite, Wait};
+use super::{Flags, MemberTasks, Scheduler, SchedulingPoint, TaskRef};
+use crate::events::Wait;
 use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::sync::hints::GROUP;
 use crate::sync::scouts::VICTIMS;
 use crate::sync::signal::Channels;
 use crate::wait::{Patience, channel, is_crowded};
-use ompt::{State, TaskStatus};
+use ompt::TaskStatus;
 use smallvec::SmallVec;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -36,12 +36,13 @@ impl Scheduler {
     #[inline(always)]
     pub(crate) fn work_until(
         &'static self,
+        point: SchedulingPoint,
         mut patience: Patience,
         limit: Option<TaskRef>,
         mut is_done: impl FnMut(&Patience) -> bool,
     ) {
         while !is_done(&patience) {
-            if !self.help(limit, &mut patience) {
+            if !self.help(point, limit, &mut patience) {
                 patience.pause();
             }
         }
@@ -54,6 +55,13 @@ impl Scheduler {
         Patience::new(&self.waiter, &self.team().waits.signal, wake | tasks, why)
     }
 
+    /// Whether the team has a task that nobody has begun.
+    pub(crate) fn has_ready_tasks(&self) -> bool {
+        let has_queued = |member: &MemberTasks| (member.queue.len() > 0).then_some(());
+        self.team().has_ranked()
+            || has_queued(self.member()).or_else(|| self.member().find_queued(has_queued)).is_some()
+    }
+
     /// For a thread that may have been woken for a task, and that goes on without taking one.
     pub(crate) fn pass_on_call_for_help(&self) {
         if self.team().may_have_tasks() {
@@ -63,12 +71,12 @@ impl Scheduler {
 
     /// Runs some tasks, if there are any to be had.
     #[inline(always)]
-    pub(crate) fn help(&'static self, limit: Option<TaskRef>, patience: &mut Patience) -> bool {
-        (self.team().may_have_tasks() || patience.is_last_look()) && self.find_and_run(limit, patience)
+    pub(crate) fn help(&'static self, point: SchedulingPoint, limit: Option<TaskRef>, patience: &mut Patience) -> bool {
+        (self.team().may_have_tasks() || patience.is_last_look()) && self.find_and_run(point, limit, patience)
     }
 
     #[inline(never)]
-    fn find_and_run(&'static self, limit: Option<TaskRef>, patience: &mut Patience) -> bool {
+    fn find_and_run(&'static self, point: SchedulingPoint, limit: Option<TaskRef>, patience: &mut Patience) -> bool {
         let member = self.member();
         if !patience.is_drowsy() && member.retreat.is_on(rough_nanos) {
             return false;
@@ -88,15 +96,15 @@ impl Scheduler {
         let Some(task) = self.own_task(limit).or_else(steal) else { return false };
         patience.reset();
         if limit.is_some() {
-            self.execute(task, TaskStatus::Switch);
+            self.execute(point, task, TaskStatus::Switch);
         } else {
-            self.run_until_dry(task);
+            self.run_until_dry(point, task);
         }
         true
     }
 
     /// Runs `task` and what is in this member's queue, and retreats if other threads' tasks prove tiny.
-    fn run_until_dry(&'static self, task: TaskRef) {
+    fn run_until_dry(&'static self, point: SchedulingPoint, task: TaskRef) {
         let (retreat, started_at) = (&self.member().retreat, rough_nanos());
         let (mut next, mut held_back, mut haul) = (Some(task), None, Haul::default());
         while let Some(task) = next {
@@ -104,7 +112,7 @@ impl Scheduler {
             let (is_foreign, shares_loop, nanos) = (!task.is_home(self), task.has(Flags::SHARES_LOOP), Cell::new(0));
             self.execute_with(task, TaskStatus::Switch, Some(&mut held_back), || {
                 let start = is_foreign.then(rough_nanos);
-                self.run_code(task);
+                self.run_code(point, task);
                 nanos.set(start.map_or(0, rough_nanos_since));
             });
             if is_foreign {
@@ -240,57 +248,54 @@ impl Scheduler {
     }
 
     /// Runs one descendant of the current task, if one can be had.
-    pub(super) fn run_one(&'static self, status: TaskStatus) -> bool {
+    pub(super) fn run_one(&'static self, point: SchedulingPoint, status: TaskStatus) -> bool {
         let limit = Some(self.task());
         let Some(task) = self.own_task(limit).or_else(|| self.foreign_task(limit, Effort::Glance)) else {
             return false;
         };
-        self.execute(task, status);
+        self.execute(point, task, status);
         true
     }
 
     /// Runs descendants of the current task until `is_done`.
     #[inline(always)]
-    pub(super) fn await_descendants(&'static self, why: impl FnOnce() -> Wait, is_done: impl Fn() -> bool) {
+    pub(super) fn await_descendants(
+        &'static self,
+        point: SchedulingPoint,
+        why: impl FnOnce() -> Wait,
+        is_done: impl Fn() -> bool,
+    ) {
         let limit = Some(self.task());
         while !is_done() {
             match self.own_task(limit) {
-                Some(task) => self.execute(task, TaskStatus::Switch),
-                None => return self.await_stolen(limit, why(), &is_done),
+                Some(task) => self.execute(point, task, TaskStatus::Switch),
+                None => return self.await_stolen(point, limit, why(), &is_done),
             }
         }
     }
 
     #[inline(never)]
-    fn await_stolen(&'static self, limit: Option<TaskRef>, why: Wait, is_done: &dyn Fn() -> bool) {
+    fn await_stolen(
+        &'static self,
+        point: SchedulingPoint,
+        limit: Option<TaskRef>,
+        why: Wait,
+        is_done: &dyn Fn() -> bool,
+    ) {
         // What made this thread retreat is no reason to keep its own tasks waiting.
         self.member().retreat.end();
         let (patience, is_abandoned) =
             (self.patience(limit, channel::keyed(self.id), why), &self.team().waits.is_abandoned);
         // Relaxed: set while the process had one thread.
-        self.work_until(patience, limit, |_| is_done() || is_abandoned.load(Relaxed));
-    }
-
-    /// Waits for the current task's children.
-    #[inline(always)]
-    pub fn taskwait(&'static self, site: CallSite) {
-        let (_region, task) = (events::taskwait(self, site), self.task());
-        self.await_descendants(|| Wait::on(task.0.as_ptr(), State::WaitTaskwait, site), || !task.has_children());
+        self.work_until(point, patience, limit, |_| is_done() || is_abandoned.load(Relaxed));
     }
 
     /// Waits for all descendants of the implicit task, and helps with any task meanwhile.
     #[inline(always)]
-    pub(crate) fn finish_own_tasks(&'static self, why: impl FnOnce() -> Wait) {
+    pub(crate) fn finish_own_tasks(&'static self, point: SchedulingPoint, why: impl FnOnce() -> Wait) {
         let task = &self.member().implicit;
         if !task.near.is_settled(&task.far) {
-            self.await_stolen(None, why(), &|| task.near.is_settled(&task.far));
-        }
-    }
-
-    pub fn taskyield(&'static self, site: CallSite) {
-        let _frame = events::enter_frame(self, site);
-        if !self.run_one(TaskStatus::Yield) && is_crowded() {
-            self.waiter.make_way();
+            self.await_stolen(point, None, why(), &|| task.near.is_settled(&task.far));
         }
     }
 }

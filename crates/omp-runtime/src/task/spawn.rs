@@ -2,15 +2,16 @@
 
 use super::counting::count_in;
 use super::record::State;
-use super::{Dependence, Flags, NewTask, Scheduler, Task, TaskRef, depend, report};
+use super::{Dependence, Flags, NewTask, Scheduler, SchedulingPoint, Task, TaskRef, depend, report};
 use crate::config;
 use crate::events::{self, CallSite};
+use crate::os::stack;
 use ompt::TaskStatus;
 
 /// A producer with this many tasks in its queue runs the next one itself.
 const FULL_QUEUE: i32 = 256;
 const SPARE_TASKS: i32 = 6;
-/// A team of one runs tasks at once down to this depth, and queues them below it to spare the stack.
+/// A team of one runs tasks at once down to this depth, and queues them below it.
 pub(super) const DEEP: u32 = 64;
 
 impl Scheduler {
@@ -99,31 +100,41 @@ impl Scheduler {
     /// Whether a task without dependences would run before `start` returns.
     #[inline(always)]
     pub(super) fn runs_at_once(&self, flags: Flags) -> bool {
-        flags.contains(Flags::UNDEFERRED) || self.must_run_child_of((self.task().flags.get(), self.task().depth.get()))
+        let parent = self.task();
+        let has_room = || self.stack.is_ample(stack::position()) || self.stack.has_room(self.is_flooding());
+        flags.contains(Flags::UNDEFERRED) || self.runs_child_of((parent.flags.get(), parent.depth.get()), has_room)
     }
 
+    fn is_flooding(&self) -> bool {
+        self.task().near.children(&self.task().far) >= FULL_QUEUE as u32
+    }
+
+    /// `has_room` says whether the stack can take a task that need not run at once.
     #[inline(always)]
-    pub(super) fn must_run_child_of(&self, (flags, depth): (Flags, u32)) -> bool {
+    pub(super) fn runs_child_of(&self, (flags, depth): (Flags, u32), has_room: impl Fn() -> bool) -> bool {
         let member = self.member();
-        member.queue.len() >= FULL_QUEUE || flags.contains(Flags::FINAL) || member.size() == 1 && depth < DEEP
+        flags.contains(Flags::FINAL)
+            || (member.queue.len() >= FULL_QUEUE || member.size() == 1 && depth < DEEP) && has_room()
     }
 
     /// Queues or runs a task that this thread has made.
     #[inline(always)]
     pub fn start(&'static self, new: NewTask, site: CallSite) {
-        let task = new.0;
+        let at_once = self.runs_at_once(new.0.flags.get());
         // A cancellation matters only when the task is about to run.
-        let is_special = || events::is_queueing_steered() || self.runs_at_once(task.flags.get());
-        if !events::are_tasks_plain() && is_special() || task.has(Flags::DETACHED | Flags::HAS_PRIORITY) {
-            self.start_specially(new, site);
-        } else if self.runs_at_once(task.flags.get()) {
+        let is_special = !events::are_tasks_plain() && (events::is_queueing_steered() || at_once);
+        if is_special || new.has(Flags::DETACHED | Flags::HAS_PRIORITY) {
+            return self.start_specially(new, site);
+        }
+        let (task, point) = new.generate();
+        if at_once {
             self.begin(task);
-            self.run_code(task);
+            self.run_code(point, task);
             self.end_uncounted(task);
         } else {
             self.make_pending(task);
             self.member().offer(task, self.task());
-            self.drain_if_alone();
+            self.drain_if_alone(point);
         }
     }
 
@@ -137,8 +148,9 @@ impl Scheduler {
         else {
             return self.start_after(new, &[], site);
         };
+        let (task, point) = new.generate();
         self.begin(task);
-        self.run_code(task);
+        self.run_code(point, task);
         if !task.near.was_used() && allowances.end_task() {
             self.end_uncounted(task);
         } else {
@@ -149,10 +161,12 @@ impl Scheduler {
 
     /// Like `start`, for a task that waits for those of its elder siblings that `dependences` name.
     #[inline(never)]
-    pub fn start_after(&'static self, NewTask(task): NewTask, dependences: &[Dependence], site: CallSite) {
+    pub fn start_after(&'static self, new: NewTask, dependences: &[Dependence], site: CallSite) {
+        let (task, point) = new.generate();
         let (_frame, member, parent) = (events::enter_frame(self, site), self.member(), self.task());
-        let is_list_full =
-            task.has(Flags::HAS_PRIORITY) && member.ranked.len() >= FULL_QUEUE as usize * member.size() as usize;
+        let is_list_full = task.has(Flags::HAS_PRIORITY)
+            && member.ranked.len() >= FULL_QUEUE as usize * member.size() as usize
+            && self.stack.has_room(self.is_flooding());
         let may_throttle = member.size() == 1 || !config::get().queues_all_tasks;
         let at_once = task.has(Flags::UNDEFERRED | Flags::EAGER)
             || may_throttle && (self.runs_at_once(task.flags.get()) || is_list_full);
@@ -162,7 +176,7 @@ impl Scheduler {
         }
         let size = task.size.get();
         let is_ready = if task.has(Flags::UNDEFERRED) {
-            self.await_dependences(task, dependences, site);
+            self.await_dependences(point, task, dependences, site);
             self.make_pending(task);
             true
         } else {
@@ -172,13 +186,13 @@ impl Scheduler {
             !needs_node || self.add_dependences(task, dependences)
         };
         if !is_ready {
-            depend::limit_backlog(self, size, dependences.len(), site);
+            depend::limit_backlog(self, point, size, dependences.len(), site);
         } else if at_once {
-            self.execute(task, TaskStatus::Switch);
+            self.execute(point, task, TaskStatus::Switch);
         } else {
             member.offer(task, parent);
         }
-        self.drain_if_alone();
+        self.drain_if_alone(point);
     }
 
     #[inline(always)]
@@ -227,23 +241,16 @@ impl Scheduler {
 
     /// Outside any parallel region no barrier is coming, so a team of one leaves no task queued.
     #[inline(always)]
-    pub(super) fn drain_if_alone(&'static self) {
+    pub(super) fn drain_if_alone(&'static self, point: SchedulingPoint) {
         let member = self.member();
         if member.size() == 1 && !self.task().has(Flags::EXPLICIT) && member.implicit.near.was_used() {
-            self.drain();
+            self.drain(point);
         }
     }
 
-    /// For a thread that ends outside any region. True if it leaves no task behind.
-    pub(crate) fn finish_ready_tasks(&'static self) -> bool {
-        self.drain_if_alone();
-        let implicit = &self.member().implicit;
-        implicit.near.is_settled(&implicit.far)
-    }
-
     #[cold]
-    fn drain(&'static self) {
-        while self.run_one(TaskStatus::Switch) {}
+    fn drain(&'static self, point: SchedulingPoint) {
+        while self.run_one(point, TaskStatus::Switch) {}
     }
 
     /// Whether this member has enough tasks on offer that one which need not be a task had better not be.

@@ -3,7 +3,6 @@
 use super::{Kind, Participant};
 use crate::config::{self, Dialect};
 use crate::loops::{block, block_of};
-use crate::os::cpus::CpuSet;
 use omp_sys::omp::ProcBind;
 use std::cell::Cell;
 use std::ops::Range;
@@ -129,16 +128,6 @@ impl Participant {
     pub fn unbind(&self) -> bool {
         self.binding.place.set(None);
         config::get().cpus.bind_this_thread()
-    }
-
-    /// How many processors the program can keep busy.
-    pub fn processors(&self) -> u32 {
-        let settings = config::get();
-        if settings.icvs.bind() != ProcBind::False {
-            return settings.cores;
-        }
-        let quota = if settings.cores < settings.cpus.len() { settings.cores } else { u32::MAX };
-        CpuSet::of_this_thread().len().min(quota)
     }
 }
 

@@ -4,6 +4,7 @@ use super::Participant;
 use crate::config::{Dialect, process};
 use crate::message;
 use crate::os::cpus::CpuSet;
+use crate::os::uncancellably;
 
 /// The widest field.
 const MAX_WIDTH: usize = 1 << 20;
@@ -93,7 +94,7 @@ impl Participant {
             static stdout: *mut libc::FILE;
         }
         // SAFETY: the pointer and length are the line's. C's own stream keeps it in order with the program's output.
-        unsafe { libc::fwrite(line.as_ptr().cast(), 1, line.len(), stdout) };
+        uncancellably(|| unsafe { libc::fwrite(line.as_ptr().cast(), 1, line.len(), stdout) });
     }
 }
 

@@ -5,6 +5,7 @@
 
 use super::Participant;
 use crate::events::{self, CallSite, Wait};
+use crate::task::SchedulingPoint;
 use crate::wait::{channel, is_crowded};
 use ompt::{CancelFlags, SyncKind};
 use std::sync::atomic::Ordering::Relaxed;
@@ -33,7 +34,8 @@ impl TeamSync {
     #[inline]
     pub(super) fn meet(self, why: Wait) -> bool {
         let (tasks, member, team) = (self.0.tasks(), self.0.member(), self.0.team());
-        tasks.finish_own_tasks(|| why);
+        let point = SchedulingPoint::barrier();
+        tasks.finish_own_tasks(point, || why);
         if member.size() > 1 {
             if team.waits().is_broken() {
                 return false;
@@ -42,7 +44,7 @@ impl TeamSync {
             let arrival = seat.arrive(round);
             member.counts.barriers.set(round);
             let mut is_open = false;
-            tasks.work_until(tasks.patience(None, channel::barrier(round), why), None, |patience| {
+            tasks.work_until(point, tasks.patience(None, channel::barrier(round), why), None, |patience| {
                 is_open = seat.is_open(arrival, patience.has_lasted() || is_crowded());
                 is_open || team.waits().is_broken()
             });

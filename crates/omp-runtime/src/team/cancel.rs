@@ -34,7 +34,6 @@ impl TeamSync {
         team.needs_reset.store(true, Relaxed);
         team.waits().is_cancelled.store(true, Relaxed);
         team.signal().notify(channel::ALL);
-        team.loops.wake_all(self.0.member().size());
     }
 
     /// Whether the innermost construct of that kind has been cancelled.

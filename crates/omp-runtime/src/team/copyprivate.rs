@@ -6,6 +6,7 @@
 use super::{Member, TeamSync};
 use crate::events::{self, CallSite, Wait};
 use crate::os::lock;
+use crate::task::SchedulingPoint;
 use crate::wait::{Patience, channel};
 use ompt::{State, SyncKind};
 use std::collections::BTreeMap;
@@ -43,7 +44,7 @@ impl TeamSync {
     fn hand_over(self, offer: Option<*mut u8>, why: Wait) -> *mut u8 {
         let (member, team) = (self.0.member(), self.0.team());
         let (single, sources) = (member.counts.singles.get(), &team.copy_source.after_cancellation);
-        self.0.tasks.finish_own_tasks(|| why);
+        self.0.tasks.finish_own_tasks(SchedulingPoint::barrier(), || why);
         self.note_copies_done(if offer.is_some() { single } else { single - 1 });
         let wait_until = |is_done: &dyn Fn() -> bool| {
             let why = Wait { state: State::WaitBarrierImplementation, ..why };

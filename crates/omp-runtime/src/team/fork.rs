@@ -1,14 +1,13 @@
 //! Starting and ending regions.
 
-use super::sizing::Key;
 use super::{Body, FAN, Kind, Member, Participant, Region, Team, report};
-use crate::config::{self, Dialect, Icvs, MAX_THREADS, ThreadList, process};
+use crate::config::{self, Dialect, Icvs, MAX_THREADS, ThreadList};
 use crate::events::{self, CallSite, Wait};
 use crate::message::Once;
 use crate::os::float_mode::FloatMode;
 use crate::sync::tree::Go;
-use crate::task::Flags;
-use crate::wait::{awake_workers, channel, is_crowded};
+use crate::task::{Flags, SchedulingPoint};
+use crate::wait::{channel, is_crowded};
 use omp_sys::omp::ProcBind;
 use ompt::{ParallelFlags, State};
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,15 +29,6 @@ pub struct Request {
     pub dialect: Dialect,
 }
 
-/// What the end of a region has to undo.
-#[derive(Clone, Copy)]
-pub(super) struct Limits {
-    /// How much it has added to its contention group's `busy`.
-    counted: u32,
-    /// Its leader's `Sizer` waits for its end.
-    is_timed: bool,
-}
-
 /// A team that is ready to start a region.
 #[must_use]
 pub struct Fork {
@@ -52,24 +42,17 @@ impl Participant {
     /// Runs a parallel region.
     #[inline(always)]
     pub fn parallel(&'static self, request: Request, body: &Body, site: CallSite) {
-        self.fork_for(request, || body.function(), site).run(body);
+        self.fork(request, site).run(body);
     }
 
     /// Picks the team for a parallel region.
     #[inline(always)]
     pub fn fork(&'static self, request: Request, site: CallSite) -> Fork {
-        self.fork_for(request, || 0, site)
-    }
-
-    /// `function` gives the address of the region's code, or 0.
-    #[inline(always)]
-    fn fork_for(&'static self, request: Request, function: impl Fn() -> usize, site: CallSite) -> Fork {
         let (icvs, outer) = (self.tasks.icvs(), self.team().region());
         let requested = if request.threads > 0 { request.threads } else { icvs.threads.into() };
         let size = if outer.active_level < icvs.max_active_levels.into() { requested } else { 1 };
         let team = if size > 1 && (icvs.dynamic || icvs.thread_limit < i32::MAX as u32 || size > MAX_THREADS) {
-            let key = Key { return_address: site.return_address, function: function(), asked: size };
-            self.take_limited_team(key, request.threads > 0, request.shortfall.is_some())
+            self.take_limited_team(size, request.shortfall.is_some())
         } else {
             self.take_team(size)
         };
@@ -81,42 +64,17 @@ impl Participant {
         }
     }
 
-    /// A team of as many of the threads that `key` asks for as `dyn-var` and the limits allow.
+    /// A team of as many of the `asked` threads as `dyn-var` and the limits allow.
     #[inline(never)]
-    fn take_limited_team(&self, key: Key, has_clause: bool, is_strict: bool) -> &'static Team {
+    fn take_limited_team(&self, asked: u32, is_strict: bool) -> &'static Team {
         let icvs = self.tasks.icvs();
-        let (size, is_timed) =
-            if icvs.dynamic { self.choose_size(key, has_clause, is_strict) } else { (key.asked, false) };
+        // Libraries set `dyn-var` for the whole program, and other libraries hang or crash with fewer threads than
+        // `omp_get_max_threads` gave them. So nothing that varies from region to region may trim a team.
+        let size = if icvs.dynamic && !is_strict { asked.min(config::get().cores) } else { asked };
         let (size, counted) = limit_size(size, icvs, self.team().region());
         let team = self.take_team(size);
-        team.lead.limits.set(Some(Limits { counted, is_timed }));
+        team.lead.counted.set(counted);
         team
-    }
-
-    /// For a region that has ended.
-    #[inline(never)]
-    fn lift_limits(&self, team: &Team) {
-        let Some(Limits { counted, is_timed }) = team.lead.limits.take() else { return };
-        if is_timed {
-            self.sizer.end();
-        }
-        if let (1.., Some(contention)) = (counted, team.region().contention) {
-            // Relaxed: only a count.
-            contention.busy.fetch_sub(counted, Relaxed);
-        }
-    }
-
-    /// Applies `dyn-var`. Gives the size, and whether the region is being timed.
-    fn choose_size(&self, key: Key, has_clause: bool, is_strict: bool) -> (u32, bool) {
-        if self.team().region().active_level > 0 {
-            return (key.asked.min(process::cores().saturating_sub(awake_workers()).max(1)), false);
-        }
-        // Code that splits its work beforehand goes by `omp_get_max_threads`, and names that number in the clause.
-        let promised = if has_clause { self.tasks.icvs().threads.into() } else { 0 };
-        if self.sizer.is_timing() || is_strict {
-            return (key.asked.min(promised.max(process::cores())), false);
-        }
-        (self.sizer.begin(key, promised), true)
     }
 
     #[inline(always)]
@@ -251,7 +209,8 @@ impl Participant {
             team.lead.look_at_join.delay();
             if !have_joined() {
                 let (why, mut looks) = (Wait::on(team, State::WaitBarrierImplicitParallel, site), 0u32);
-                self.tasks.work_until(self.tasks.patience(None, channel::JOIN, why), None, |_| {
+                let patience = self.tasks.patience(None, channel::JOIN, why);
+                self.tasks.work_until(SchedulingPoint::barrier(), patience, None, |_| {
                     looks = looks.saturating_add(1);
                     have_joined() || is_abandoned()
                 });
@@ -274,22 +233,25 @@ impl Participant {
         if !is_abandoned() {
             self.put_back(team);
         }
-        if team.lead.limits.get().is_some() {
-            self.lift_limits(team);
+        if let (1.., Some(contention)) = (team.lead.counted.get(), region.contention) {
+            // Relaxed: only a count.
+            contention.busy.fetch_sub(team.lead.counted.take(), Relaxed);
         }
     }
 
     #[inline]
     pub(super) fn finish_implicit_task(&'static self, member: &'static Member, site: CallSite) {
         member.tasks.implicit.tool.frame.exit.set(0);
-        // Relaxed: a member that skips a `copyprivate` has seen the cancellation before.
+        // Relaxed: a member that skips a `copyprivate` or a loop has seen the cancellation before.
         if member.team.waits().is_cancelled.load(Relaxed) {
             self.sync().note_copies_done(u32::MAX);
+            member.loops.leave_cancelled_region();
         }
         if member.team.region().observed {
             report::end_implicit_task(self, site);
         } else {
-            self.tasks.finish_own_tasks(|| Wait::on(member.team, State::WaitBarrierImplicitParallel, site));
+            let why = || Wait::on(member.team, State::WaitBarrierImplicitParallel, site);
+            self.tasks.finish_own_tasks(SchedulingPoint::barrier(), why);
         }
         self.tasks.release_table(&member.tasks.implicit);
     }

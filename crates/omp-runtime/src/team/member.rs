@@ -9,6 +9,7 @@ use crate::wait::MemberWaits;
 use crossbeam_utils::CachePadded;
 use std::any::Any;
 use std::cell::Cell;
+use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -72,6 +73,7 @@ impl Member {
 
     #[inline(always)]
     pub(super) fn around(waits: &'static MemberWaits) -> &'static Self {
+        const _: () = assert!(offset_of!(Member, tasks.waits) == 0);
         // SAFETY: only `add_to` makes the records of the lower layers, each as the first field of the next.
         unsafe { &*(std::ptr::from_ref(waits) as usize as *const Self) }
     }

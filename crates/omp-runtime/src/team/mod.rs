@@ -14,7 +14,6 @@ mod pool;
 mod reduce;
 mod report;
 mod single;
-mod sizing;
 mod startup;
 mod task_reductions;
 mod worker;
@@ -125,8 +124,8 @@ pub(crate) struct Lead {
     pub running: Cell<u64>,
     pub return_address: Cell<usize>,
     flags: Cell<ompt::ParallelFlags>,
-    /// Set only during a region whose size something may have limited.
-    limits: Cell<Option<fork::Limits>>,
+    /// How much the running region has added to its contention group's `busy`.
+    counted: Cell<u32>,
     role: Cell<Role>,
     look_at_join: FirstLook,
 }

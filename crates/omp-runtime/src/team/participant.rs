@@ -1,6 +1,5 @@
 //! A thread as a member and a leader of teams.
 
-use super::sizing::Sizer;
 use super::{Member, Pool, Role, Team, TeamSync, Worksharing, affinity};
 use crate::config::{self, Dialect, Settings};
 use crate::events::CallSite;
@@ -24,10 +23,7 @@ pub struct Participant {
     has_outermost_team: Cell<bool>,
     pub(super) pool: Cell<&'static Pool>,
     backoff: Backoff,
-    /// The simple and nestable locks that it has set and not unset.
-    pub(crate) held_locks: Cell<u32>,
     pub(super) binding: affinity::Binding,
-    pub(super) sizer: Sizer,
 }
 
 fn stacked(teams: &Cell<Option<&'static Team>>) -> impl Iterator<Item = &'static Team> + use<> {
@@ -45,9 +41,7 @@ impl Participant {
             has_outermost_team: Cell::new(false),
             pool: Cell::new(pool),
             backoff: Default::default(),
-            held_locks: Cell::new(0),
             binding: Default::default(),
-            sizer: Sizer::default(),
         }
     }
 
@@ -56,7 +50,6 @@ impl Participant {
         self.tasks.waiter.is_worker.set(member.number() > 0);
         self.is_idle.set(member.number() > 0);
         self.is_orphan.set(false);
-        self.held_locks.set(0);
         self.tasks.waiter.may_move.set(false);
         self.has_outermost_team.set(false);
         self.pool.set(pool);
@@ -87,13 +80,7 @@ impl Participant {
 
     #[inline(always)]
     pub fn locks(&self) -> Locker<'_, Scheduler> {
-        Locker {
-            id: self.tasks.id,
-            backoff: &self.backoff,
-            held: &self.held_locks,
-            waiter: &self.tasks.waiter,
-            actor: &self.tasks,
-        }
+        Locker { id: self.tasks.id, backoff: &self.backoff, waiter: &self.tasks.waiter, actor: &self.tasks }
     }
 
     /// Locks, or with `wait` false tries to. Gives how often the lock is now set, or 0 on failure.
@@ -113,20 +100,6 @@ impl Participant {
     #[inline(always)]
     pub fn team(&self) -> &'static Team {
         self.member().team
-    }
-
-    /// Its number in the team, as an answer to the program.
-    #[inline(always)]
-    pub fn thread_number(&self) -> u32 {
-        self.sizer.note_number_asked();
-        self.member().number()
-    }
-
-    /// The size of its team, as an answer to the program.
-    #[inline(always)]
-    pub fn team_size(&self) -> u32 {
-        self.sizer.note_adapting();
-        self.member().size()
     }
 
     #[inline]

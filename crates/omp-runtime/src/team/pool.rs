@@ -6,8 +6,8 @@
 
 use super::{Member, Team, startup};
 use crate::events::Wait;
-use crate::os::process_lock::ProcessLock;
-use crate::os::{keeping_errno, lock, prepare_fence_all_threads};
+use crate::os::process_lock::{self, ProcessLock};
+use crate::os::{keeping_errno, lock, prepare_fence_all_threads, uncancellably};
 use crate::sync::signal::{Channels, Signal};
 use crate::sync::tree::Go;
 use crate::wait::{Patience, Waiter, channel};
@@ -123,6 +123,15 @@ pub(super) fn send(member: &Member, order: Order) {
     member.team.signal().notify(channel::FORK);
 }
 
+/// Waits for a worker that has been told to exit.
+///
+/// # Safety
+/// No team has this handle any more, so it is joined once.
+pub(super) unsafe fn join(handle: libc::pthread_t) {
+    // SAFETY: the caller's contract.
+    process_lock::unheld(|| uncancellably(|| unsafe { libc::pthread_join(handle, std::ptr::null_mut()) }));
+}
+
 /// The numbers of a team's idle workers. `is_resting` says that the caller leads it and runs no region on it.
 fn idle_numbers(team: &Team, is_resting: bool) -> std::ops::RangeInclusive<u32> {
     let first = if is_resting || team.staff.borrow() { 1 } else { team.size() };
@@ -153,7 +162,7 @@ impl Pool {
         let old_size = team.size();
         {
             let mut teams = lock(&self.teams);
-            keeping_errno(|| self.hire(&mut teams, team, wanted, waiter));
+            process_lock::unheld(|| keeping_errno(|| self.hire(&mut teams, team, wanted, waiter)));
             // Relaxed: published by the next fork; the workers beyond the old size are told below.
             team.size.store(wanted.min(team.staff.workers.get() + 1), Relaxed);
         }
@@ -212,10 +221,8 @@ impl Pool {
             handles.extend(idle.iter().map(|member| member.post.handle.get()));
             idle.into_iter().for_each(|member| send(member, Order::Exit));
         }
-        for handle in handles {
-            // SAFETY: the handle has left the pool, so it is joined once.
-            unsafe { libc::pthread_join(handle, std::ptr::null_mut()) };
-        }
+        // SAFETY: the handles have left the pool.
+        handles.into_iter().for_each(|handle| unsafe { join(handle) });
     }
 
     /// Returns when no thread is in the midst of sending orders.

@@ -1,14 +1,16 @@
-//! Reductions. The order of combining depends on the team's size alone, so sums repeat bit for bit.
+//! Reductions. Where members combine in an order that depends on the team's size alone, sums repeat bit for bit.
 //!
-//! That order makes members wait for each other, and they run tasks meanwhile. But a program may count on passing a
-//! `nowait` reduction before a mate reaches it. So a member that waits too long there gives the order up for the whole
-//! team, until the region ends.
+//! That order makes them wait for each other. If a barrier ends the construct, they would wait anyway, and run tasks
+//! meanwhile. A `nowait` is no scheduling point, and a program may count on passing it before a mate gets there. So
+//! there a small team keeps no order. A large one does, as in libomp, but a member that waits too long, or beside tasks
+//! that it may not run, gives the order up for the whole team until the region ends.
 
 use super::{FAN, Member, TeamSync};
 use crate::config::{self, ReductionMethod};
 use crate::events::{self, CallSite, Wait};
 use crate::lock::{self, LockWord};
 use crate::os::clock;
+use crate::task::SchedulingPoint;
 use crate::wait::{Patience, channel};
 use ompt::{Endpoint, State, SyncKind};
 use std::cell::Cell;
@@ -23,6 +25,8 @@ const WAIT_FOR_ABSENT: Duration = Duration::from_millis(250);
 const WAIT_FOR_BUSY: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
 /// How long to wait at a construct where waiting has been in vain twice. Once may have been a mate's bad luck.
 const WAIT_AGAIN: Duration = Duration::from_millis(2);
+/// How long to wait while tasks are ready. Mates that are not held up have come by then.
+const WAIT_BESIDE_TASKS: Duration = Duration::from_millis(1);
 const LOOK_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The parts of the gate: the word through which members take turns at the original variables.
@@ -35,8 +39,6 @@ pub struct Partial<'a> {
     pub data: *mut u8,
     /// Combines the second set of results into the first.
     pub combine: Option<&'a dyn Fn(*mut u8, *mut u8)>,
-    /// The same lock for all members.
-    pub lock: &'a LockWord,
     /// The program can also combine with atomic operations.
     pub allows_atomics: bool,
     /// No barrier ends the construct.
@@ -78,7 +80,7 @@ impl TeamReductions {
 /// What `end_reduce` has to undo.
 #[derive(Clone, Copy, Default)]
 struct Ending {
-    holds_lock: bool,
+    lock: Option<&'static LockWord>,
     /// What the gate is to be next, if this member holds it.
     gate: Option<u16>,
     is_reported: bool,
@@ -88,19 +90,14 @@ struct Ending {
 #[derive(Default)]
 pub(super) struct Reducer {
     turns_taken: Cell<u16>,
-    /// The phase of the last loop whose chunks the runtime dealt.
-    loop_phase: Cell<u64>,
     ending: Cell<Ending>,
+    /// For the teams below this member that do not take turns at a gate alone.
+    lock_below: LockWord,
 }
 
 impl Reducer {
     pub fn reset(&self) {
         self.turns_taken.set(0);
-    }
-
-    #[inline]
-    pub fn note_loop(&self, phase: u64) {
-        self.loop_phase.set(phase);
     }
 }
 
@@ -111,6 +108,14 @@ const BEING_COMBINED: *mut u8 = ptr::without_provenance_mut(1);
 #[inline]
 fn gate_of(member: &Member) -> &'static AtomicU16 {
     if member.size() <= FAN { member.first_node().turn() } else { &member.team.reductions.gate }
+}
+
+/// The lock for all of an application thread's teams. A combiner may start a region that has a reduction of its own, so
+/// the teams below a member that holds such a lock share another.
+fn lock_for(member: &'static Member) -> &'static LockWord {
+    let mut above = std::iter::successors(Some(member), |member| member.outer());
+    let keeper = above.find(|above| above.reducer.ending.get().lock.is_some() || above.outer().is_none());
+    &keeper.unwrap_or(member).reducer.lock_below
 }
 
 impl TeamSync {
@@ -129,10 +134,10 @@ impl TeamSync {
             || uses_tree && partial.combine.is_none();
         // Other teams may be combining into the same variables.
         let has_rivals = team.active_level() > 1 || team.level() == 0 && team.league().1 > 1;
-        let holds_lock = has_rivals || uses_lock && member.size() > 1;
-        let mut ending = Ending { holds_lock, gate: None, is_reported: events::is_observed() };
+        let lock = (has_rivals || uses_lock && member.size() > 1).then(|| lock_for(member));
+        let mut ending = Ending { lock, gate: None, is_reported: events::is_observed() };
         if member.size() > 1 && !uses_lock {
-            let meeting = Meeting { sync: self, may_give_up: partial.nowait, site };
+            let meeting = Meeting { sync: self, barrier: (!partial.nowait).then(SchedulingPoint::barrier), site };
             ending.gate = if uses_tree { meeting.go_up_the_tree(&partial) } else { Some(meeting.await_turn()) };
             if ending.gate.is_none() {
                 if !partial.nowait {
@@ -141,8 +146,8 @@ impl TeamSync {
                 return Reduction::Done;
             }
         }
-        if ending.holds_lock {
-            self.0.locks().acquire_silently(partial.lock, State::WaitCritical, site);
+        if let Some(lock) = lock {
+            self.0.locks().acquire_silently(lock, State::WaitCritical, site);
         }
         if ending.is_reported {
             events::reduction(&self.0.tasks, Endpoint::Begin, site);
@@ -152,13 +157,13 @@ impl TeamSync {
     }
 
     #[inline]
-    pub fn end_reduce(self, lock: &LockWord, nowait: bool, site: CallSite) {
+    pub fn end_reduce(self, nowait: bool, site: CallSite) {
         let member = self.0.member();
         let ending = member.reducer.ending.take();
         if ending.is_reported {
             events::reduction(&self.0.tasks, Endpoint::End, site);
         }
-        if ending.holds_lock {
+        if let Some(lock) = ending.lock {
             lock::release_silently(lock);
         }
         if let Some(gate) = ending.gate {
@@ -176,7 +181,8 @@ impl TeamSync {
 #[derive(Clone, Copy)]
 struct Meeting {
     sync: TeamSync,
-    may_give_up: bool,
+    /// The one that ends the construct; none at a `nowait`.
+    barrier: Option<SchedulingPoint>,
     site: CallSite,
 }
 
@@ -186,9 +192,7 @@ impl Meeting {
     #[inline]
     fn await_turn(self) -> u16 {
         let member = self.sync.0.member();
-        let was_dynamic =
-            member.loops.take_was_dynamic() && member.reducer.loop_phase.get() == member.waits().phase.get();
-        if was_dynamic && self.may_give_up {
+        if self.barrier.is_none() && !config::get().orders_all_reductions {
             return self.take_gate(0);
         }
         let taken = member.reducer.turns_taken.replace(member.reducer.turns_taken.get().wrapping_add(1));
@@ -275,13 +279,13 @@ impl Meeting {
     /// Waits until `attempt` succeeds. False if the order has been given up, or is to be now.
     #[inline(never)]
     fn await_mate(self, key: u32, mut attempt: impl FnMut() -> bool) -> bool {
-        let (mut has_succeeded, mut since) = (false, None);
-        self.wait(key, self.may_give_up.then_some(LOOK_INTERVAL), |has_lasted| {
+        let (mut has_succeeded, mut since, may_give_up) = (false, None, self.barrier.is_none());
+        self.wait(key, may_give_up.then_some(LOOK_INTERVAL), |has_lasted| {
             if self.is_unordered() {
                 return true;
             }
             has_succeeded = attempt();
-            has_succeeded || has_lasted && self.may_give_up && self.gives_up(*since.get_or_insert_with(clock::now))
+            has_succeeded || has_lasted && may_give_up && self.gives_up(*since.get_or_insert_with(clock::now))
         });
         has_succeeded
     }
@@ -291,20 +295,18 @@ impl Meeting {
         let (tasks, team) = (self.sync.0.tasks(), self.sync.0.team());
         let why = Wait::on(team, State::WaitBarrierImplementation, self.site);
         let wake = channel::REDUCTION | channel::keyed(key);
-        // The program expects no task to run at a `nowait`, and one might want a lock that this thread holds.
-        let may_help = !self.may_give_up || self.sync.0.held_locks.get() == 0;
-        let mut patience = if may_help {
+        let mut patience = if self.barrier.is_some() {
             tasks.patience(None, wake, why)
         } else {
             Patience::new(&tasks.waiter, team.signal(), wake, why)
         };
         patience.longest_sleep = longest_sleep;
         while !(is_done(patience.has_lasted()) || team.waits().is_broken()) {
-            if !(may_help && tasks.help(None, &mut patience)) {
+            if !self.barrier.is_some_and(|point| tasks.help(point, None, &mut patience)) {
                 patience.pause();
             }
         }
-        if patience.has_lasted() {
+        if self.barrier.is_some() && patience.has_lasted() {
             tasks.pass_on_call_for_help();
         }
     }
@@ -318,11 +320,14 @@ impl Meeting {
             mate.region.load(Relaxed) == member.region.load(Relaxed) && !member.loops.is_level_with(&mate.loops)
         };
         let [shortest, longest] = WAIT_FOR_BUSY;
-        let gives_up = is_known && waited > WAIT_AGAIN
+        let is_in_vain = is_known && waited > WAIT_AGAIN
             || waited > WAIT_FOR_ABSENT && (0..member.size()).any(|number| is_absent(team.member(number)))
             || waited > shortest && waited > longest.min(4 * clock::thread_cpu_time());
-        if gives_up {
+        if is_in_vain {
             team.reductions.giving_up_at.store(self.site.return_address, Relaxed);
+        }
+        let gives_up = is_in_vain || waited > WAIT_BESIDE_TASKS && self.sync.0.tasks.has_ready_tasks();
+        if gives_up {
             team.needs_reset.store(true, Relaxed);
         }
         gives_up

@@ -43,8 +43,8 @@ pub(super) fn start_workers(pool: &'static Pool, team: &'static Team, numbers: R
     let gap = numbers.clone().find(|number| !has_thread(number)).unwrap_or(numbers.end);
     for member in (gap..numbers.end).filter(has_thread).map(|number| team.member(number)) {
         pool::send(member, Order::Exit);
-        // SAFETY: no team has this handle, so it is joined once.
-        unsafe { libc::pthread_join(member.post.handle.get(), std::ptr::null_mut()) };
+        // SAFETY: no team has this handle.
+        unsafe { pool::join(member.post.handle.get()) };
     }
     let end = (gap..numbers.end).find(|&number| start(pool, team.member(number), 0..0).is_err()).unwrap_or(numbers.end);
     if end < numbers.end {

@@ -5,6 +5,7 @@ use super::{Body, FAN, Participant, report, startup};
 use crate::events::{CallSite, Wait};
 use crate::os::float_mode::FloatMode;
 use crate::sync::tree::{Go, Node};
+use crate::task::SchedulingPoint;
 use crate::wait::channel;
 use ompt::State;
 
@@ -71,7 +72,7 @@ impl Participant {
             }
             patience.listen_to(team.signal(), channel::FORK | channel::TASKS);
             // The primary thread may still make tasks in the region that this one has left.
-            if self.tasks.help(None, &mut patience) {
+            if self.tasks.help(SchedulingPoint::barrier(), None, &mut patience) {
                 if self.is_orphan.get() {
                     return Some(Order::Exit);
                 }

@@ -18,22 +18,18 @@ impl Worksharing {
 
     /// The schedule that `schedule(runtime)` stands for.
     pub fn runtime_schedule(self, dialect: Dialect) -> Schedule {
-        self.0.tasks.icvs().schedule().unwrap_or(dialect.conventions().default_schedule)
+        self.0.tasks.icvs().runtime_schedule(dialect)
     }
 
     /// Starts a loop whose chunks come from [`next_chunk`](Self::next_chunk). No member waits for another.
     #[inline]
     pub fn begin_loop(self, plan: Loop, site: CallSite) {
-        let (member, work) = (self.0.member(), self.own().begin(plan));
-        self.0.sizer.note_adapting();
-        member.reducer.note_loop(member.waits().phase.get());
-        self.begin_work(work, plan.space.count, site);
+        self.begin_work(self.own().begin(plan), plan.space.count, site);
     }
 
     /// Tells the runtime of a static loop whose chunks the program works out itself; `length` is 0 for blocks.
     #[inline]
     pub fn begin_static(self, work: Work, count: u64, length: u64, first: &Range<u64>, site: CallSite) {
-        self.0.sizer.note_adapting();
         self.own().begin_static(count, length);
         if events::is_observed() {
             events::begin_work(&self.0.tasks, work, count, site);

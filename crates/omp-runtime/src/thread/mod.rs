@@ -1,10 +1,12 @@
 //! Threads: the record that every construct starts from, and the runtime's start and end.
 
+mod asker;
 mod inquiry;
 mod process;
 mod tool;
 mod worker;
 
+pub use asker::Asker;
 pub(crate) use process::{LIVE_THREADS, NEWEST_THREAD};
 
 use crate::config::{self, Library};
@@ -12,11 +14,12 @@ use crate::events::{self, CallSite};
 use crate::lock::{self, LockWord};
 use crate::memory::threadprivate::Threadprivates;
 use crate::memory::{self, LastPinned};
-use crate::os::tls;
+use crate::os::{tls, uncancellably};
 use crate::task::{BARE_MARK, Scheduler};
 use crate::team::{Participant, Pool, Request};
 use ompt::MutexKind;
 use std::cell::Cell;
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 /// What an adapter keeps for a thread between two calls. The core does not use it.
@@ -89,29 +92,9 @@ impl Thread {
         unsafe { ((tls::peek() & !BARE_MARK) as *const Self).as_ref() }
     }
 
-    /// Answers a question with no need of a task's record, or of a frame.
-    ///
-    /// # Safety
-    /// As for `peek`.
-    #[inline(always)]
-    pub unsafe fn ask<T>(question: impl FnOnce(&'static Self) -> T) -> T {
-        #[cold]
-        #[inline(never)]
-        unsafe fn ask_slowly<T>(question: impl FnOnce(&'static Thread) -> T) -> T {
-            // SAFETY: the contract of `ask`.
-            question(unsafe { Thread::current() })
-        }
-        // SAFETY: the caller's contract.
-        unsafe {
-            match Self::peek() {
-                Some(thread) => question(thread),
-                None => ask_slowly(question),
-            }
-        }
-    }
-
     #[inline(always)]
     fn around(scheduler: &'static Scheduler) -> &'static Self {
+        const _: () = assert!(offset_of!(Thread, participant.tasks) == 0);
         // SAFETY: a scheduler is made only as the first field of the first field of this record.
         unsafe { &*(std::ptr::from_ref(scheduler) as usize as *const Self) }
     }
@@ -133,23 +116,17 @@ impl Thread {
             let id = lock::id_of(lock);
             // SAFETY: the contract of `acquire`.
             unsafe {
-                match Thread::peek() {
-                    Some(thread)
-                        if events::count_free_lock(&thread.tasks, id, site, || lock.try_acquire(thread.tasks.id)) =>
-                    {
-                        thread.locks().count(kind, 1)
-                    }
-                    _ => in_full(lock, kind, hint, site),
+                let is_counted =
+                    |it: &Thread| events::count_free_lock(&it.tasks, id, site, || lock.try_acquire(it.tasks.id));
+                if !Thread::peek().is_some_and(is_counted) {
+                    in_full(lock, kind, hint, site);
                 }
             }
         }
         // SAFETY: the caller's contract.
         unsafe {
-            match Self::peek() {
-                Some(thread) if !events::is_observed() && lock.try_acquire(thread.tasks.id) => {
-                    thread.locks().count(kind, 1)
-                }
-                _ => counted_or_in_full(lock, kind, hint, site),
+            if !Self::peek().is_some_and(|thread| !events::is_observed() && lock.try_acquire(thread.tasks.id)) {
+                counted_or_in_full(lock, kind, hint, site);
             }
         }
     }
@@ -169,23 +146,16 @@ impl Thread {
             // SAFETY: the contract of `release`.
             unsafe {
                 match Thread::peek() {
-                    Some(thread) if !events::wants_releases(&thread.tasks) => {
-                        thread.locks().count(kind, -1);
-                        lock::release_silently(lock);
-                    }
+                    Some(thread) if !events::wants_releases(&thread.tasks) => lock::release_silently(lock),
                     _ => in_full(lock, kind, site),
                 }
             }
         }
-        // SAFETY: the caller's contract.
-        unsafe {
-            match Self::peek() {
-                Some(thread) if !events::is_observed() => {
-                    lock::release_silently(lock);
-                    thread.locks().count(kind, -1);
-                }
-                _ => silently_or_in_full(lock, kind, site),
-            }
+        if events::is_observed() {
+            // SAFETY: the caller's contract.
+            unsafe { silently_or_in_full(lock, kind, site) }
+        } else {
+            lock::release_silently(lock)
         }
     }
 
@@ -207,7 +177,7 @@ impl Thread {
     /// this names or changes are set.
     pub fn override_settings(&self, overrides: &[(String, String)]) {
         let before = config::get().icvs;
-        config::load(overrides);
+        uncancellably(|| config::load(overrides));
         events::update_modes();
         self.tasks.update_icvs(|icvs| {
             icvs.take_changes(&before, &config::get().icvs);
@@ -218,12 +188,11 @@ impl Thread {
 
 impl memory::Caller for Thread {
     fn default_allocator() -> usize {
-        // SAFETY: it only asks a question.
-        unsafe { Self::ask(|thread| thread.participant.default_allocator()) }
+        Asker::ask(Asker::default_allocator)
     }
 
     fn last_pinned() -> &'static LastPinned {
-        // SAFETY: it only asks a question.
-        unsafe { Self::ask(|thread| &thread.last_pinned) }
+        // SAFETY: it touches no task.
+        &unsafe { Self::peek().unwrap_or_else(|| Self::current()) }.last_pinned
     }
 }

@@ -2,8 +2,10 @@
 
 use super::{Thread, tool, worker};
 use crate::events::{self, Wait, debugger};
+use crate::os::once::Once;
 use crate::os::process_lock::{self, ProcessLock};
-use crate::os::{clock, keeping_errno, tls};
+use crate::os::start_heap::without_malloc;
+use crate::os::{clock, tls, uncancellably, without_signals};
 use crate::task::Scheduler;
 use crate::team::{self, Member, Participant, Pool, Team};
 use crate::wait::{awake_workers, count_awake_workers};
@@ -11,7 +13,7 @@ use crate::{config, lock};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 /// The head of the list of all records.
 pub static NEWEST_THREAD: AtomicPtr<Thread> = AtomicPtr::new(std::ptr::null_mut());
@@ -26,54 +28,80 @@ unsafe impl Send for SpareThreads {}
 static SPARE_THREADS: ProcessLock<SpareThreads> = ProcessLock::new(SpareThreads(Vec::new()));
 
 /// A second way to a thread's record, whose destructor tells of an application thread's end. Relaxed: it is written
-/// once, under `START`.
+/// once, by `start`.
 static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 const NO_KEY: u32 = u32::MAX;
-/// A `pthread_once_t`, which unlike `std::sync::Once` starts afresh in the child of a fork.
-static START: AtomicI32 = AtomicI32::new(libc::PTHREAD_ONCE_INIT);
-
-unsafe extern "C" {
-    fn pthread_once(once: *mut libc::pthread_once_t, run: extern "C" fn()) -> libc::c_int;
-}
 
 #[cold]
 #[inline(never)]
 pub(super) fn adopt_thread() -> &'static Thread {
-    keeping_errno(|| {
-        let thread = Thread::for_member(Team::spare().primary(), None);
-        // From here a tool may call OpenMP routines.
+    static START: Once = Once::new();
+    uncancellably(|| {
+        read_settings();
+        let thread = without_malloc(|| Thread::for_member(Team::spare().primary(), None));
+        thread.enter_program();
+        // From here the thread's own record answers its questions, and a tool may call OpenMP routines.
         thread.attach();
         thread.tasks.waiter.wait.set(Wait { state: ompt::State::Overhead, ..Wait::NONE });
-        // SAFETY: `START` is used for nothing else.
-        unsafe { pthread_once(START.as_ptr(), start) };
+        START.run(start);
         set_key(Some(thread));
-        // `start` has done this for its own thread, whose tool may have set control variables since.
-        if thread.team().lead.running.get() == 0 {
-            thread.enter_program();
-        }
         tool::begin_initial_thread(thread);
         thread.tasks.waiter.wait.set(Wait::NONE);
         thread
     })
 }
 
-extern "C" fn start() {
-    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
-    // Relaxed: under `START`. A child forked during this function runs it again, and must not register twice.
-    if !IS_REGISTERED.swap(true, Relaxed) {
-        // SAFETY: the handlers and the destructor are functions of a library that is never unloaded.
-        unsafe {
-            libc::pthread_atfork(Some(process_lock::before_fork), Some(process_lock::after_fork), Some(start_child));
-            libc::pthread_key_create(KEY.as_ptr(), Some(end_application_thread));
+/// Readies the runtime for a question from a thread without a record. That allocates nothing, unless a tool must start.
+#[inline]
+pub(super) fn prepare_answers() {
+    #[cold]
+    fn prepare() {
+        if uncancellably(read_settings) {
+            adopt_thread();
         }
+    }
+    if config::if_loaded().is_none() {
+        prepare();
+    }
+}
+
+/// True, for one caller, if a tool or debugger may be waiting for the runtime's start.
+fn read_settings() -> bool {
+    let read = || {
+        clock::calibrate_during(|| config::load(&[]));
+        events::update_modes();
+        debugger::announce();
+        config::get().debug || tool::may_be_found()
+    };
+    // A handler that asked a question meanwhile would wait for its own thread.
+    config::if_loaded().is_none() && without_signals(|| without_malloc(|| config::if_loaded().is_none() && read()))
+}
+
+/// The earlier the handlers are registered, the more of the program's own handlers find the runtime in working order.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = watch_forks;
+
+/// Another library's constructor may use OpenMP before ours has run.
+extern "C" fn watch_forks() {
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    // Relaxed: guards no data.
+    if !IS_REGISTERED.swap(true, Relaxed) {
+        // SAFETY: the handlers are functions of a library that is never unloaded.
+        unsafe { libc::pthread_atfork(Some(process_lock::hold), Some(process_lock::release), Some(start_child)) };
+    }
+}
+
+extern "C" fn start() {
+    watch_forks();
+    // A child that was forked during this function runs it again.
+    if key().is_none() {
+        // SAFETY: the destructor is a function of a library that is never unloaded.
+        unsafe { libc::pthread_key_create(KEY.as_ptr(), Some(end_application_thread)) };
     }
     let thread = Scheduler::of_this_thread().map(Thread::around).expect("`adopt_thread` has attached a record");
     set_key(Some(thread));
     tls::find_fixed_offset();
-    clock::calibrate_during(|| config::load(&[]));
-    events::update_modes();
-    thread.enter_program();
-    debugger::announce();
     tool::start(thread);
 }
 
@@ -95,15 +123,17 @@ unsafe extern "C" fn end_application_thread(record: *mut c_void) {
     if thread.team().region().parent.is_none() {
         // The key has been cleared for this call, and a tool may still ask questions.
         set_key(Some(thread));
-        let are_tasks_done = thread.tasks().finish_ready_tasks();
-        thread.dismiss_workers();
-        tool::end_initial_thread(thread);
-        let team = thread.team();
-        thread.retire();
-        // A task that still waits for its event keeps the team.
-        if are_tasks_done {
-            team.give_up();
-        }
+        uncancellably(|| {
+            let are_tasks_done = thread.tasks().finish_ready_tasks();
+            thread.dismiss_workers();
+            tool::end_initial_thread(thread);
+            let team = thread.team();
+            thread.retire();
+            // A task that still waits for its event keeps the team.
+            if are_tasks_done {
+                without_malloc(|| team.give_up());
+            }
+        });
     }
 }
 
@@ -184,7 +214,8 @@ impl Thread {
         // Relaxed: for debuggers.
         self.kernel_id.store(0, Relaxed);
         LIVE_THREADS.fetch_sub(1, Relaxed);
-        SPARE_THREADS.lock().0.push(self);
+        // A `malloc` that used OpenMP would ask for a new record, under this same lock.
+        without_malloc(|| SPARE_THREADS.lock().0.push(self));
     }
 
     /// Every record, in use or not, newest first.
@@ -201,8 +232,11 @@ impl Thread {
 
 /// Only the forking thread lives on. The others' records may be in any state, so they are left, not reused.
 extern "C" fn start_child() {
-    process_lock::after_fork();
-    let survivor = Scheduler::of_this_thread().map(Thread::around);
+    process_lock::release();
+    if Thread::all().next().is_none() {
+        return;
+    }
+    let survivor = Thread::known();
     // Relaxed throughout: there is one thread.
     for thread in Thread::all().filter(|&thread| survivor.is_none_or(|survivor| !std::ptr::eq(thread, survivor))) {
         if thread.kernel_id.swap(0, Relaxed) != 0 {

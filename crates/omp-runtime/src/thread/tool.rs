@@ -9,12 +9,17 @@ use omp_sys::omp::ControlResult;
 use ompt::{Endpoint, Severity, TaskFlags, ThreadKind};
 use std::sync::atomic::Ordering::Relaxed;
 
+/// False if a search for a tool would find none.
+pub(super) fn may_be_found() -> bool {
+    std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"OMP_TOOL"))
+        || loader::may_be_defined(&["ompt_start_tool", "__tsan_init"])
+}
+
 /// Finds and initializes a tool. Runs once, on the first thread to use OpenMP.
 pub(super) fn start(thread: &Thread) {
-    // The search takes the loader's lock, so it is made only where there may be something to find.
-    let is_asked_for = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"OMP_TOOL"));
     let search = ompt::Search { runtime: RUNTIME_NAME, warn: &|text| message::warn(text) };
-    let may_search = is_asked_for || loader::may_be_defined(&["ompt_start_tool", "__tsan_init"]);
+    // The search takes the loader's lock, so it is made only where there may be something to find.
+    let may_search = may_be_found();
     // SAFETY: this runs once in a process.
     if may_search && let Some(tool) = unsafe { search.run() } {
         tool.initialize::<inquiry::Ferromp>();

@@ -125,13 +125,6 @@ impl MachineLoad {
     }
 }
 
-/// How many cores an application thread and its team can have to themselves. At least one.
-pub fn cores_to_be_had(now: u64) -> u32 {
-    let cores = process::cores();
-    MACHINE.survey_if_due(cores, now);
-    MACHINE.room().unwrap_or_else(|| if MACHINE.has_trouble(now) { cores / 2 } else { cores }).max(1)
-}
-
 #[test]
 fn trouble_lasts_while_the_machine_is_full_and_ends_when_it_has_room() {
     let (load, millis) = (MachineLoad::new(), |count: u64| count * 1_000_000);

@@ -15,7 +15,7 @@ mod stride;
 mod surroundings;
 
 pub use first_look::FirstLook;
-pub use load::{age, awake_workers, cores_to_be_had, count_awake_workers, is_crowded};
+pub use load::{age, awake_workers, count_awake_workers, is_crowded};
 pub use patience::Patience;
 pub use roster::Roster;
 

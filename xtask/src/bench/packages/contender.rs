@@ -13,7 +13,6 @@ pub struct Setup {
     pub library: PathBuf,
     /// Teams have one thread, under every condition.
     pub is_serial: bool,
-    pub is_dynamic: bool,
 }
 
 pub struct Contender {
@@ -30,11 +29,8 @@ impl Contender {
         let cores = std::thread::available_parallelism()?.get();
         let start = |is_crowded: bool, threads: usize| {
             let served = conditions.iter().filter(|it| (it.is_crowded && !setup.is_serial) == is_crowded);
-            let workers = (0..served.map(|it| it.copies).max().unwrap_or(0)).map(|_| {
-                let mut command = command();
-                command.envs(setup.is_dynamic.then_some(("OMP_DYNAMIC", "true")));
-                Worker::start(command, &setup.library, threads)
-            });
+            let workers = (0..served.map(|it| it.copies).max().unwrap_or(0))
+                .map(|_| Worker::start(command(), &setup.library, threads));
             workers.collect::<Result<_>>()
         };
         let plain = start(false, if setup.is_serial { 1 } else { cores })?;

@@ -47,7 +47,6 @@ fn setups(dist: &Path, peers: &BTreeMap<&'static str, PathBuf>, options: &Option
         name,
         library: folder.join("libgomp.so.1"),
         is_serial: name == ONE_THREAD,
-        is_dynamic: name == OURS && options.dynamic,
     };
     folders.into_iter().map(setup).collect()
 }

@@ -3,7 +3,7 @@
 use super::Node;
 use crate::events::{CallSite, Wait};
 use crate::os::clock::{rough_nanos, rough_nanos_since};
-use crate::task::{Scheduler, Task};
+use crate::task::{Scheduler, SchedulingPoint, Task};
 use crate::wait::channel;
 use ompt::{State, TaskStatus};
 use std::sync::atomic::Ordering::Relaxed;
@@ -75,17 +75,23 @@ impl Backlog {
 
 /// Keeps a producer from running far ahead of its tasks. It has just left one with `size` bytes of data waiting.
 #[inline]
-pub(in crate::task) fn limit_backlog(scheduler: &'static Scheduler, size: u32, dependences: usize, site: CallSite) {
+pub(in crate::task) fn limit_backlog(
+    scheduler: &'static Scheduler,
+    point: SchedulingPoint,
+    size: u32,
+    dependences: usize,
+    site: CallSite,
+) {
     if scheduler.with_table(|table| table.backlog.add(size, dependences)) {
-        work_off_backlog(scheduler, site);
+        work_off_backlog(scheduler, point, site);
     }
 }
 
 #[inline(never)]
-fn work_off_backlog(scheduler: &'static Scheduler, site: CallSite) {
+fn work_off_backlog(scheduler: &'static Scheduler, point: SchedulingPoint, site: CallSite) {
     let mut backlog = scheduler.with_table(|table| table.backlog);
-    run_short_tasks(scheduler, &mut backlog);
-    await_room(scheduler, &mut backlog, site);
+    run_short_tasks(scheduler, point, &mut backlog);
+    await_room(scheduler, point, &mut backlog, site);
     backlog.expected = unfinished(scheduler);
     scheduler.with_table(|table| table.backlog = backlog);
 }
@@ -95,7 +101,7 @@ fn unfinished(scheduler: &Scheduler) -> u32 {
     parent.near.children(&parent.far)
 }
 
-fn run_short_tasks(scheduler: &'static Scheduler, backlog: &mut Backlog) {
+fn run_short_tasks(scheduler: &'static Scheduler, point: SchedulingPoint, backlog: &mut Backlog) {
     let (member, mut round) = (scheduler.member(), 1);
     let soft = SOFT_TASKS * member.size();
     if unfinished(scheduler) <= soft / 2 {
@@ -110,8 +116,9 @@ fn run_short_tasks(scheduler: &'static Scheduler, backlog: &mut Backlog) {
         |coarse_until: u32| unfinished(scheduler) > if member.queue.len() > 2 { soft } else { soft.max(coarse_until) };
     while may_run(backlog.coarse_until) {
         let (start, coarse_until) = (rough_nanos(), backlog.coarse_until);
-        let ran =
-            (0..round).take_while(|_| may_run(coarse_until) && scheduler.run_one(TaskStatus::Switch)).count() as u64;
+        let ran = (0..round)
+            .take_while(|_| may_run(coarse_until) && scheduler.run_one(point, TaskStatus::Switch))
+            .count() as u64;
         if ran == 0 {
             return;
         }
@@ -124,7 +131,7 @@ fn run_short_tasks(scheduler: &'static Scheduler, backlog: &mut Backlog) {
     }
 }
 
-fn await_room(scheduler: &'static Scheduler, backlog: &mut Backlog, site: CallSite) {
+fn await_room(scheduler: &'static Scheduler, point: SchedulingPoint, backlog: &mut Backlog, site: CallSite) {
     let (parent, members) = (scheduler.task(), scheduler.member().size());
     if unfinished(scheduler) <= backlog.bound(members) {
         return;
@@ -134,7 +141,7 @@ fn await_room(scheduler: &'static Scheduler, backlog: &mut Backlog, site: CallSi
     patience.longest_sleep = Some(STALL);
     let mut last_change = (unfinished(scheduler), rough_nanos());
     let mut target = backlog.bound(members) - backlog.bound(members) / 64;
-    scheduler.work_until(patience, Some(parent), |patience| {
+    scheduler.work_until(point, patience, Some(parent), |patience| {
         let left = unfinished(scheduler);
         if left != last_change.0 {
             last_change = (left, rough_nanos());

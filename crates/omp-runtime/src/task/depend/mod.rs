@@ -8,7 +8,7 @@ mod exclusive;
 
 pub(super) use backlog::limit_backlog;
 
-use super::{Dependence, DependenceKind, Flags, Scheduler, TaskRef, report};
+use super::{Dependence, DependenceKind, Flags, Scheduler, SchedulingPoint, TaskRef, report};
 use crate::events::{self, CallSite, EMIT, Wait};
 use crate::sync::guard::Guard;
 use crate::sync::successors::{Edge, Successors};
@@ -260,11 +260,12 @@ impl Scheduler {
         is_free && (!node.has_exclusive() || node.take_exclusive())
     }
 
+    /// Calls `offer` with each deferred task that has become ready.
     #[inline(never)]
-    pub(super) fn release_successors(&self, task: TaskRef) {
+    pub(super) fn release_successors(&self, task: TaskRef, offer: impl Fn(TaskRef)) {
         let Some(node) = task.node.get() else { return };
         if node.has_exclusive() {
-            node.give_exclusive().into_iter().for_each(|waiter| self.make_ready(waiter));
+            node.give_exclusive().into_iter().for_each(|waiter| self.make_ready(waiter, &offer));
         }
         let held = events::wants_edges().then(|| node.reporting.hold());
         let successors = node.successors.close();
@@ -273,13 +274,13 @@ impl Scheduler {
             // Acquire and AcqRel: the last predecessor to finish has seen what the others wrote.
             let is_last = successor.pending.load(Acquire) == 1 || successor.pending.fetch_sub(1, AcqRel) == 1;
             if is_last && (!successor.has_exclusive() || successor.take_exclusive()) {
-                self.make_ready(successor);
+                self.make_ready(successor, &offer);
             }
         }
     }
 
     #[inline]
-    fn make_ready(&self, node: NodeRef) {
+    fn make_ready(&self, node: NodeRef, offer: &impl Fn(TaskRef)) {
         let Some(task) = node.task.get() else { return };
         if node.is_undeferred.get() {
             let waiter = task.home.get().map_or(channel::ALL, |home| channel::keyed(home.id));
@@ -287,12 +288,24 @@ impl Scheduler {
             node.is_ready.store(true, Release);
             self.team().waits.signal.notify(waiter);
         } else {
-            self.member().offer(task.prefetched(), self.task());
+            offer(task);
         }
     }
 
+    /// For a sibling of a task that has just ended here, which the current task may therefore run too.
+    #[inline]
+    pub(super) fn offer_sibling(&self, task: TaskRef) {
+        self.member().offer(task.prefetched(), self.task());
+    }
+
     /// Waits until an undeferred task may run.
-    pub(super) fn await_dependences(&'static self, task: TaskRef, dependences: &[Dependence], site: CallSite) {
+    pub(super) fn await_dependences(
+        &'static self,
+        point: SchedulingPoint,
+        task: TaskRef,
+        dependences: &[Dependence],
+        site: CallSite,
+    ) {
         let needs_node = !dependences.is_empty() && (task.has(Flags::DETACHED) || self.task().has_children());
         if needs_node
             && !self.add_dependences(task, dependences)
@@ -300,6 +313,7 @@ impl Scheduler {
         {
             // Acquire: pairs with `make_ready`.
             self.await_descendants(
+                point,
                 || Wait::on(task.0.as_ptr(), State::WaitTaskwait, site),
                 || node.is_ready.load(Acquire),
             );
@@ -309,8 +323,8 @@ impl Scheduler {
     /// `taskwait` with dependences.
     pub fn taskwait_for(&'static self, dependences: &[Dependence], site: CallSite) {
         let _frame = events::enter_frame(self, site);
-        // SAFETY: the task is never started.
-        let stand_in = unsafe { self.new_task(0, 0, Flags::empty()) }.0;
+        // SAFETY: its function is never called.
+        let (stand_in, point) = unsafe { self.new_task(0, 0, Flags::empty()) }.generate();
         stand_in.flags.set(Flags::TASKWAIT | Flags::UNDEFERRED | Flags::MERGEABLE);
         let is_observed = events::is_observed();
         if is_observed {
@@ -320,12 +334,12 @@ impl Scheduler {
         let ordered = |kind| if kind == DependenceKind::Mutexinoutset { DependenceKind::Inout } else { kind };
         let dependences: SmallVec<[_; 8]> =
             dependences.iter().map(|&it| Dependence { kind: ordered(it.kind), ..it }).collect();
-        self.await_dependences(stand_in, &dependences, site);
+        self.await_dependences(point, stand_in, &dependences, site);
         if is_observed {
             EMIT.task_schedule(&stand_in.tool.data, TaskStatus::TaskwaitComplete, None);
         }
         if stand_in.has(Flags::HAS_NODE) {
-            self.release_successors(stand_in);
+            self.release_successors(stand_in, |ready| self.offer_sibling(ready));
         }
         self.free(stand_in);
     }
