@@ -1,39 +1,14 @@
-//! Each construct, from GCC and from LLVM, at several team sizes.
+//! Constructs in unusual builds and teams. `programs.rs` runs each in the usual ones.
 
 use omp_tests::*;
 
-fn run(name: &str, options: &[&str], settings: &[(&str, &str)]) {
-    for compiler in compilers(name) {
-        let binary = build(compiler, name, if compiler.contains("clang") { options } else { &[] });
-        for threads in TEAM_SIZES {
-            let outcome = construct(on_ferromp(&binary), name, threads).envs(settings.iter().copied()).succeeds();
-            assert_eq!(outcome.stderr, "", "{name} from {compiler}");
-        }
-    }
-}
-
-#[test]
-fn every_construct_gives_the_right_result() {
-    programs_in("constructs").iter().for_each(|name| run(name, &[], &[]));
-}
-
-#[test]
-fn constructs_work_with_threads_that_never_spin() {
-    for name in ["barrier.c", "ordered.c", "reductions.c", "tasks.c", "dependences.c", "locks.c", "parallel.c"] {
-        run(&format!("constructs/{name}"), &[], &[("OMP_WAIT_POLICY", "passive")]);
-    }
-}
-
-#[test]
-fn each_reduction_method_works() {
-    for method in ["critical", "atomic", "tree"] {
-        run("constructs/reductions.c", &[], &[("KMP_FORCE_REDUCTION", method)]);
-    }
-}
-
 #[test]
 fn threadprivate_works_without_thread_local_storage() {
-    run("constructs/threadprivate.c", &["-fnoopenmp-use-tls"], &[]);
+    let name = "constructs/threadprivate.c";
+    for threads in TEAM_SIZES {
+        let binary = build("clang-22", name, &["-fnoopenmp-use-tls"]);
+        assert_eq!(construct(on_ferromp(binary), name, threads).succeeds().stderr, "");
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What real programs and real machines do to a runtime.
+//! What real programs and real machines do to a runtime, where that takes more than `programs.rs` does.
 
 use omp_tests::*;
 use std::path::{Path, PathBuf};
@@ -6,91 +6,11 @@ use std::process::Command;
 
 type Settings<'a> = &'a [(&'a str, &'a str)];
 
-/// Runs a program of `faults/` from both compilers. It checks itself, and the runtime has nothing to warn of.
-fn passes(name: &str, settings: Settings) {
-    for compiler in compilers(name) {
-        let binary = build(compiler, &format!("faults/{name}"), &[]);
-        assert_eq!(on_ferromp(binary).envs(settings.iter().copied()).succeeds().stderr, "", "{name} from {compiler}");
-    }
-}
-
 /// The parts of a program that uses `parts.h`.
 fn parts_of(binary: &Path) -> Vec<String> {
     let parts: Vec<_> = on_ferromp(binary).succeeds().stdout.lines().map(String::from).collect();
     assert!(!parts.is_empty());
     parts
-}
-
-fn every_part_passes(name: &str, settings: Settings) {
-    for compiler in compilers(name) {
-        let binary = build(compiler, &format!("faults/{name}"), &[]);
-        for part in parts_of(&binary) {
-            let outcome = on_ferromp(&binary).arg(&part).envs(settings.iter().copied()).succeeds();
-            assert_eq!(outcome.stderr, "", "{part} from {compiler}");
-        }
-    }
-}
-
-#[test]
-fn dynamic_teams_give_right_results() {
-    every_part_passes("dynamic_teams.c", &[]);
-}
-
-#[test]
-fn the_runtime_copes_with_what_the_process_does() {
-    for name in ["application_threads.c", "exit.c", "fork.c", "sandbox.c", "signals.c"] {
-        passes(name, &[]);
-    }
-}
-
-#[test]
-fn what_ends_leaves_nothing_harmful_behind() {
-    every_part_passes("endings.c", &[]);
-}
-
-#[test]
-fn work_that_can_run_side_by_side_does() {
-    passes("balance.c", &[]);
-}
-
-#[test]
-fn floods_of_tasks_take_bounded_memory() {
-    passes("floods.c", &[]);
-}
-
-#[test]
-fn a_static_sum_is_repeatable() {
-    passes("repeatable_sum.c", &[]);
-}
-
-#[test]
-fn a_detached_task_may_complete_while_its_descendants_end() {
-    every_part_passes("detached_families.c", &[]);
-}
-
-#[test]
-fn a_reduction_neither_idles_nor_hangs_its_members() {
-    every_part_passes("reduction_waits.c", &[]);
-}
-
-#[test]
-fn idle_workers_serve_any_team() {
-    every_part_passes("worker_pool.c", &[("OMP_THREAD_LIMIT", "24")]);
-}
-
-#[test]
-fn a_producer_goes_on_while_members_are_idle() {
-    every_part_passes("backlog.c", &[]);
-}
-
-#[test]
-fn finished_ancestors_are_not_kept() {
-    every_part_passes("relays.c", &[("OMP_MAX_TASK_PRIORITY", "2")]);
-}
-
-#[test]
-fn copyprivate_hands_out_no_bad_pointer_in_a_cancelled_region() {
-    passes("cancelled_copyprivate.c", &[("OMP_CANCELLATION", "true")]);
 }
 
 /// The instructions that all threads spend on some work of `costs.c`. None of them spins.
@@ -138,12 +58,6 @@ fn constructors_and_destructors_of_plugins_may_use_every_construct() {
             }
         }
     }
-}
-
-#[test]
-fn affinity_that_someone_else_set_stays() {
-    every_part_passes("foreign_pins.c", &[]);
-    every_part_passes("foreign_pins.c", &[("KMP_AFFINITY", "disabled"), ("OMP_PLACES", "threads")]);
 }
 
 /// The processors of each member, for a program that `launcher` starts.

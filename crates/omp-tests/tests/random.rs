@@ -33,11 +33,19 @@ fn random_program(compiler: &str) -> PathBuf {
     build(compiler, "random/main.c", &others.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
+/// A failing run leaves its evidence in `folder`.
+fn random_command(compiler: &str, folder: &Path) -> Command {
+    let mut command = guarded(random_program(compiler));
+    command.env("PATH", format!("{}:{}", dist("bin").display(), std::env::var("PATH").unwrap()));
+    command.arg("--keep").arg(folder);
+    command
+}
+
 /// Each run has seeds of its own, from `first` on.
 fn run_under_all_settings(library: &Path, machine: &[(&str, &str)], mut first: u32) {
     for compiler in compilers("c") {
         for settings in SETTINGS {
-            let mut command = guarded(random_program(compiler));
+            let mut command = random_command(compiler, &workspace().join("target/random-faults"));
             command.env("LD_LIBRARY_PATH", library).envs(settings.iter().chain(machine).copied());
             command.args(["--first", &first.to_string(), "--count", &PROGRAMS_IN_A_RUN.to_string()]);
             let outcome = command.succeeds();

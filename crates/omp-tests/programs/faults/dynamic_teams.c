@@ -1,31 +1,32 @@
-/* Under dyn-var, loops are right at any size, and a region that has split its work beforehand keeps its threads. */
+/* Under dyn-var a team is trimmed to the cores, and no further. */
 #include "parts.h"
 
-enum { THREADS = 6, CALLS = 3000 };
+enum { CALLS = 3000 };
 
-static void loops_are_right(void) {
+static void large_teams_get_the_cores(void) {
   omp_set_dynamic(1);
-  omp_set_num_threads(THREADS);
+  for (int call = 0; call < CALLS; call++) CHECK(threads_in_region(omp_get_num_procs() + 4) == omp_get_num_procs());
+}
+
+/* A BLAS does this. */
+static void iterations_may_wait_for_each_other(void) {
+  omp_set_dynamic(1);
   for (int call = 0; call < CALLS; call++) {
-    int sum = 0;
-#pragma omp parallel for reduction(+ : sum)
-    for (int i = 0; i < 10; i++) {
-      CHECK(omp_get_num_threads() <= omp_get_num_procs());
-      sum += i;
+    int threads = omp_get_max_threads(), arrived = 0;
+#pragma omp parallel for schedule(static)
+    for (int i = 0; i < threads; i++) {
+      ADD(arrived, 1);
+      AWAIT(GET(arrived) == threads);
     }
-    CHECK(sum == 45);
   }
 }
 
-static void work_split_by_number_is_all_done(void) {
+static void nested_teams_keep_their_size(void) {
   omp_set_dynamic(1);
-  omp_set_num_threads(THREADS);
-  int done[THREADS] = {0};
-  for (int call = 0; call < CALLS; call++) {
-#pragma omp parallel num_threads(THREADS)
-    if (call > 0) done[omp_get_thread_num()]++; /* An empty first job shows nothing about the code. */
-  }
-  for (int part = 0; part < THREADS; part++) CHECK(done[part] == CALLS - 1);
+  omp_set_max_active_levels(2);
+  int threads = omp_get_max_threads();
+#pragma omp parallel num_threads(2)
+  for (int call = 0; call < 100; call++) CHECK(threads_in_region(threads) == threads);
 }
 
-PARTS(loops_are_right, work_split_by_number_is_all_done)
+PARTS(large_teams_get_the_cores, iterations_may_wait_for_each_other, nested_teams_keep_their_size)

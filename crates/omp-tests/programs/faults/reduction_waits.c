@@ -1,4 +1,4 @@
-/* Members that wait in a reduction run tasks, and `nowait` waits for nobody who is not coming. */
+/* A reduction leaves no task unrun, but runs none at a `nowait`, which waits for nobody who is not coming. */
 #include "parts.h"
 
 typedef struct {
@@ -130,6 +130,70 @@ static void holding_what_a_task_wants(int threads, int holder) {
   CHECK(sum == threads && ran == 1);
 }
 
+static int scratch;
+#pragma omp threadprivate(scratch)
+
+static void keeping_own_data(int threads, int late) {
+  long sum = 0;
+#pragma omp parallel num_threads(threads)
+  {
+#pragma omp task
+    scratch = -1;
+    scratch = 7;
+#pragma omp for schedule(static) reduction(+ : sum) nowait
+    for (int i = 0; i < threads; i++) usleep(i == late ? 8000 : 0), sum++;
+    CHECK(scratch == 7);
+  }
+  CHECK(sum == threads);
+}
+
+/* Each loop has its one long iteration on another member, and those end only when all are running. */
+static void nowait_loops_of_a_small_team_overlap(void) {
+  for (int threads = 2; threads <= 4; threads++) {
+    long sum = 0;
+    int arrived = 0;
+#pragma omp parallel num_threads(threads)
+    for (int loop = 0; loop < threads; loop++) {
+#pragma omp for schedule(static) reduction(+ : sum) nowait
+      for (int i = 0; i < threads; i++) {
+        sum++;
+        if (i != loop) continue;
+        ADD(arrived, 1);
+        for (int naps = 0; GET(arrived) < threads; naps++) CHECK(naps < 1500), usleep(1000);
+      }
+    }
+    CHECK(sum == (long)threads * threads);
+  }
+}
+
+typedef struct {
+  long count;
+} Nested;
+
+static long add_in_a_region(long first, long second) {
+  long sum = 0, terms[] = {first, second};
+#pragma omp parallel for num_threads(2) reduction(+ : sum)
+  for (int i = 0; i < 2; i++) sum += terms[i];
+  return sum;
+}
+#pragma omp declare reduction(+ : Nested : omp_out.count = add_in_a_region(omp_out.count, omp_in.count)) \
+    initializer(omp_priv = {0})
+
+static void a_combiner_may_have_a_reduction(void) {
+  for (int levels = 1; levels <= 3; levels++)
+    for (int threads = 2; threads <= 6; threads += 4) {
+      omp_set_max_active_levels(levels);
+#pragma omp parallel num_threads(2)
+      {
+        Nested total = {0};
+#pragma omp parallel for num_threads(threads) reduction(+ : total)
+        for (int i = 0; i < 10; i++) total.count += i;
+        CHECK(total.count == 45);
+      }
+    }
+}
+
+static void nowait_keeps_threadprivate_data(void) { in_each_team(keeping_own_data); }
 static void nowait_with_a_lock_in_hand(void) { in_each_team(holding_what_a_task_wants); }
 static void tasks_at_the_end_of_a_region(void) { in_each_team(region); }
 static void tasks_at_the_end_of_a_loop(void) { in_each_team(loops); }
@@ -138,4 +202,5 @@ static void nowait_with_a_late_mate(void) { in_each_team(late_for_the_loops); }
 static void nowait_with_a_blocked_mate(void) { in_each_team(held_up_in_the_loop); }
 
 PARTS(tasks_at_the_end_of_a_region, tasks_at_the_end_of_a_loop, tasks_at_the_end_of_sections, nowait_with_a_late_mate,
-      nowait_with_a_blocked_mate, nowait_with_a_lock_in_hand)
+      nowait_with_a_blocked_mate, nowait_with_a_lock_in_hand, nowait_keeps_threadprivate_data,
+      nowait_loops_of_a_small_team_overlap, a_combiner_may_have_a_reduction)

@@ -110,7 +110,7 @@ void run_piece(Scope scope) {
   } pieces[] = {
       {plain_tasks, 0}, {orphans, 0}, {task_reduction, 0}, {taskloop, 0}, {locked_updates, 0},
       {dependence_graph, 0}, {dependence_graph, 0}, {region, 0}, {region, 0}, {short_relay, RELAYS},
-      {detached_families, DETACH}, {detached_families, DETACH},
+      {detached_families, DETACH}, {detached_families, DETACH}, {fulfilment_under_a_guard, DETACH},
       {cancelled_taskgroup, CANCEL}, {cancelled_region, CANCEL},
   };
   int piece = choose(scope, "piece", COUNT_OF(pieces));

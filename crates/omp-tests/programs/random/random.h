@@ -13,7 +13,7 @@ typedef struct {
   int *busy_workers;
 } Scope;
 
-enum { LARGEST_TEAM = 12, LARGEST_INNER_TEAM = 6, MOST_APPLICATION_THREADS = 3 };
+enum { LARGEST_TEAM = 12, LARGEST_INNER_TEAM = 6, MOST_APPLICATION_THREADS = 3, LONGEST_SHAPED_LOOP = 160 };
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 #define EXPECT(condition, fault) ((condition) ? (void)0 : report(fault, __FILE__, __LINE__))
@@ -86,8 +86,17 @@ void outermost_regions(Scope scope);
 typedef struct {
   Seed actual, expected;
   int passed;
+  unsigned char owners[LONGEST_SHAPED_LOOP];
 } Step;
+void expect_in_the_end(Step *step, Seed value);
+int choose_loop(Scope scope);
 void run_step(Step *step, Scope scope);
+
+/* promises.c */
+void constructs_without_scheduling_points(Step *step, Scope scope);
+void fulfilment_under_a_guard(Scope scope);
+void nowait_with_a_slow_mate(Step *step, Scope scope);
+void chunks_of_a_schedule(Step *step, Scope scope);
 
 /* spread.c */
 void employ_idle_mates(Scope scope);

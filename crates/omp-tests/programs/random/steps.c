@@ -1,11 +1,11 @@
 /* The constructs that all members of a team meet. Most end without a barrier, so members are in different steps. */
 #include "random.h"
 
-static void expect_in_the_end(Step *step, Seed value) { __atomic_store_n(&step->expected, value, __ATOMIC_RELAXED); }
+void expect_in_the_end(Step *step, Seed value) { __atomic_store_n(&step->expected, value, __ATOMIC_RELAXED); }
 
 static Seed sum_below(int count) { return (Seed)count * (Seed)(count - 1) / 2; }
 
-static int choose_loop(Scope scope) {
+int choose_loop(Scope scope) {
   omp_set_schedule((omp_sched_t)(1 + choose(scope, "schedule", 4)), choose(scope, "chunk", 4));
   return choose(scope, "count", choose(scope, "long", 6) ? 12 : 2000);
 }
@@ -141,6 +141,8 @@ void run_step(Step *step, Scope scope) {
   static void (*const steps[])(Step *, Scope) = {
       loop, reduction, nowait_reduction, reduction_with_a_late_mate, tasks_while_mates_reduce, tasks_while_mates_wait,
       ordered_loop, doacross, sections, tasks_left_behind, tasks_before_a_barrier, copyprivate, cancelled_loop,
+      constructs_without_scheduling_points, constructs_without_scheduling_points, nowait_with_a_slow_mate,
+      chunks_of_a_schedule,
   };
   steps[choose(scope, "step", COUNT_OF(steps))](step, scope);
 }
