@@ -69,6 +69,7 @@ pub mod layout;
 pub mod omp;
 pub mod ompd;
 pub mod ompt;
+pub mod probe;
 mod routines;
 pub mod switching;
 pub mod text;

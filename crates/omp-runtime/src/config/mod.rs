@@ -8,6 +8,7 @@ mod icvs;
 mod machine;
 mod parse;
 mod places;
+pub(crate) mod probe;
 pub mod process;
 mod schedule;
 mod source;
@@ -108,6 +109,7 @@ pub struct Settings {
     pub(crate) display_affinity: bool,
     pub(crate) affinity_format: Option<String>,
     pub(crate) debug: bool,
+    probe: Option<String>,
     overrides: Vec<(String, String)>,
 }
 
@@ -149,6 +151,7 @@ pub(crate) fn load(new_overrides: &[(String, String)]) {
     process::adopt(settings, earlier);
     // Release: other threads see the settings whole.
     CURRENT.store(std::ptr::from_ref(settings).cast_mut(), Release);
+    probe::note_start();
     if let Some(verbose) = settings.display_env {
         message::to_stderr(&describe(settings, verbose, Dialect::default()));
     }
@@ -261,6 +264,7 @@ impl Settings {
             inherits_float_mode: source.boolean("KMP_INHERIT_FP_CONTROL").unwrap_or(cfg!(target_arch = "x86_64")),
             affinity_format: source.text("OMP_AFFINITY_FORMAT"),
             debug: source.read("OMP_DEBUG", "enabled or disabled", parse::boolean).unwrap_or(false),
+            probe: source.text(omp_sys::probe::VARIABLE),
             overrides: Vec::new(),
             deals_places,
             keeps_masks,

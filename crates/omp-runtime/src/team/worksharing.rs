@@ -1,7 +1,7 @@
 //! Loops and sections as a thread meets them: its member's side of them, and what a tool hears.
 
 use super::Participant;
-use crate::config::{Dialect, Schedule};
+use crate::config::{Dialect, Schedule, probe};
 use crate::events::{self, Actor, CallSite};
 use crate::loops::{Construct, Dimension, Loop, MemberLoops, Space};
 use ompt::{DependenceKind, MutexKind, Work};
@@ -18,6 +18,7 @@ impl Worksharing {
 
     /// The schedule that `schedule(runtime)` stands for.
     pub fn runtime_schedule(self, dialect: Dialect) -> Schedule {
+        probe::note_schedule();
         self.0.tasks.icvs().runtime_schedule(dialect)
     }
 
