@@ -6,6 +6,7 @@ mod manuals;
 mod profile;
 mod status;
 mod symbols;
+mod tune;
 mod unwind;
 
 use clap::{Args, CommandFactory, Parser};
@@ -29,6 +30,8 @@ enum Command {
         #[arg(value_name = "PID|PROGRAM")]
         target: OsString,
     },
+    /// Run a job many times to find its best runtime, thread count and settings
+    Tune(tune::Options),
     /// Run a program on Ferromp and show where its time goes
     Profile {
         #[command(flatten)]
@@ -46,6 +49,9 @@ enum Command {
         /// Compare with this earlier profile; repeat it for each rank's file
         #[arg(long, value_name = "FILE")]
         before: Vec<PathBuf>,
+        /// Exit with status 1 if the whole run is slower than before by more than this
+        #[arg(long, value_name = "PERCENT", requires = "before")]
+        threshold: Option<profile::Threshold>,
         /// Several files, such as those of MPI's ranks, make one report
         #[arg(required = true)]
         files: Vec<PathBuf>,
@@ -85,8 +91,9 @@ fn main() -> ExitCode {
         Command::Status { json, target } => status::show(&target, json),
         Command::Manuals { share } => manuals::write(Command::command(), &share),
         Command::Run(program) => launch::run(&program.words),
+        Command::Tune(options) => tune::tune(&options),
         Command::Profile { outputs, trace, program } => profile::record(&program.words, &outputs, trace.as_deref()),
-        Command::Report { outputs, before, files } => profile::report(&files, &before, &outputs),
+        Command::Report { outputs, before, threshold, files } => profile::report(&files, &before, threshold, &outputs),
         Command::Inspect { json, target } => inspect::inspect(&target, json),
     };
     result.unwrap_or_else(|error| {

@@ -15,6 +15,8 @@ mod tasks;
 mod text;
 mod tracer;
 
+pub use live::descendants;
+
 use crate::symbols::printable;
 use anyhow::{Context, Result};
 use image::Image;
@@ -42,6 +44,13 @@ pub fn inspect(target: &Path, as_json: bool) -> Result<ExitCode> {
     };
     print!("{}", if as_json { serde_json::to_string_pretty(&output)? + "\n" } else { render(&output)? });
     Ok(ExitCode::SUCCESS)
+}
+
+/// The report on a live process and those below it, and whether it proves a deadlock.
+pub fn describe(pid: u32) -> Result<(String, bool)> {
+    let output = family(pid)?;
+    let has_deadlock = [&output.target].into_iter().chain(&output.children).any(|report| !report.deadlocks.is_empty());
+    Ok((render(&output)?, has_deadlock))
 }
 
 fn examine(image: &Image, target: &Path) -> Result<Report> {

@@ -5,7 +5,7 @@ mod signals;
 mod streams;
 
 pub use obstacle::{FORKS, has_runtime, obstacle};
-pub use signals::supervise;
+pub use signals::{is_ignored, supervise};
 
 use anyhow::{Context, Result, bail, ensure};
 use omp_sys::switching::{AUDITOR, LONGEST_AUDITOR_PATH, RUNTIME};

@@ -15,7 +15,7 @@ const PASSED_ON: [c_int; 7] = [SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR
 /// A batch system signals a job's processes one after another, so the witness may be a little later than we are.
 const WITNESS_PATIENCE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
-fn is_ignored(signal: c_int) -> bool {
+pub fn is_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros are a valid action, and with a null new one the call only reads.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

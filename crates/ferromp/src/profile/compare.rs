@@ -1,10 +1,28 @@
 //! Two profiles, before and after a change.
 
-use super::model::{Finding, Profile, longest_first};
+use super::model::{Finding, Process, Profile, longest_first};
 use super::text::{self, table};
 use super::wording::{duration, name};
 use crate::symbols::{Place, printable};
+use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
+
+/// By how much a run may be slower than the one before.
+#[derive(Clone, Copy)]
+pub struct Threshold {
+    percent: f64,
+}
+
+impl FromStr for Threshold {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let percent = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+        let percent = percent.filter(|percent| percent.is_finite() && *percent >= 0.0);
+        percent.map(|percent| Self { percent }).ok_or("it must be a percentage from 0 up, such as 10 or 2.5%")
+    }
+}
 
 /// An edit moves lines, so a region is known by its file's name, its function, and its position in that.
 type Identity<'a> = (Option<&'a str>, &'a str, usize);
@@ -26,17 +44,38 @@ fn regions(profile: &Profile) -> BTreeMap<Identity<'_>, (&Place, f64)> {
     regions
 }
 
+fn longest(profile: &Profile) -> Option<&Process> {
+    profile.processes.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+}
+
 /// The whole time and the serial time of the longest process.
 fn totals(profile: &Profile) -> [f64; 2] {
-    let longest = profile.processes.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    longest.map_or([0.0; 2], |process| [process.seconds, process.seconds * process.serial_fraction])
+    longest(profile).map_or([0.0; 2], |process| [process.seconds, process.seconds * process.serial_fraction])
 }
 
 fn findings(profile: &Profile) -> Vec<&Finding> {
     profile.findings.iter().chain(profile.processes.iter().flat_map(|process| &process.findings)).collect()
 }
 
-pub fn render(before: &Profile, after: &Profile) -> String {
+/// The comparison in words, and whether the later run keeps to the threshold.
+pub fn judge(before: &Profile, after: &Profile, threshold: Option<Threshold>) -> Result<(String, bool)> {
+    let text = render(before, after);
+    let Some(Threshold { percent }) = threshold else { return Ok((text, true)) };
+    let ([old, _], [new, _]) = (totals(before), totals(after));
+    ensure!(old > 0.0, "the earlier profile has measured nothing, so the threshold cannot be checked");
+    ensure!(new > 0.0, "the later profile has measured nothing, so the threshold cannot be checked");
+    // A run that crashes early is short, and must not pass for a fast one.
+    let is_whole = |profile: &Profile| longest(profile).is_some_and(|process| process.ended_in_order);
+    if is_whole(before) && !is_whole(after) {
+        return Ok((text + "\nFailed: the run was cut short, and the earlier one was not.\n", false));
+    }
+    let has_passed = new <= old * (1.0 + percent / 100.0);
+    let (verdict, change) = (if has_passed { "Passed" } else { "Failed" }, (new / old - 1.0) * 100.0);
+    let line = format!("{verdict}: the whole run's time changed by {change:+.1}%, and the threshold is +{percent}%.");
+    Ok((format!("{text}\n{line}\n"), has_passed))
+}
+
+fn render(before: &Profile, after: &Profile) -> String {
     let (old, new) = (regions(before), regions(after));
     let row = |identity| {
         let (old, new) = (old.get(identity), new.get(identity));

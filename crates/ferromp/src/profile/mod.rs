@@ -7,17 +7,19 @@ mod analysis;
 mod compare;
 mod findings;
 mod graph;
-mod model;
-mod output;
+pub mod model;
+pub mod output;
 mod page;
 mod ranks;
 mod run;
 mod sampler;
 mod stacks;
-mod text;
+pub mod text;
 mod timeline;
 mod trace;
-mod wording;
+pub mod wording;
+
+pub use compare::Threshold;
 
 use crate::launch;
 use anyhow::{Context, Result, ensure};
@@ -97,14 +99,23 @@ fn read(files: &[PathBuf]) -> Result<Profile> {
     Ok(assemble(command, processes))
 }
 
-pub fn report(files: &[PathBuf], before: &[PathBuf], outputs: &Outputs) -> Result<ExitCode> {
+pub fn report(
+    files: &[PathBuf],
+    before: &[PathBuf],
+    threshold: Option<Threshold>,
+    outputs: &Outputs,
+) -> Result<ExitCode> {
     if let Some(page) = outputs.html.as_ref().and_then(|page| page.canonicalize().ok()) {
         let is_page = |file: &PathBuf| file.canonicalize().is_ok_and(|file| file == page);
         ensure!(!files.iter().chain(before).any(is_page), "the page would replace the profile {}", page.display());
     }
     let profile = read(files)?;
-    let text = if before.is_empty() { text::render(&profile) } else { compare::render(&read(before)?, &profile) };
+    let (text, has_passed) = if before.is_empty() {
+        (text::render(&profile), true)
+    } else {
+        compare::judge(&read(before)?, &profile, threshold)?
+    };
     let written = outputs.write(&profile);
     io::stdout().write_all(text.as_bytes()).context("cannot write the report")?;
-    written.map(|()| ExitCode::SUCCESS)
+    written.map(|()| ExitCode::from(u8::from(!has_passed)))
 }

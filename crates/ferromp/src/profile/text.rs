@@ -17,8 +17,8 @@ const MOST_RANKS: usize = 4;
 /// The last column is text, and the others are figures.
 #[derive(Serialize)]
 pub struct Table {
-    header: Vec<&'static str>,
-    rows: Vec<Vec<String>>,
+    pub header: Vec<&'static str>,
+    pub rows: Vec<Vec<String>>,
 }
 
 pub fn table<T, const N: usize>(header: [&'static str; N], items: &[T], row: impl Fn(&T) -> [String; N]) -> Table {
