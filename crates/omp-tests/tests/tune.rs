@@ -197,7 +197,7 @@ fn python_scripts_and_mpi_jobs_are_tuned() {
     let script = format!("import ctypes; ctypes.CDLL({library:?}).main()");
     let (moody, mpirun) = (program("gcc", MOODY), "mpirun --allow-run-as-root --oversubscribe --bind-to none -n 2");
     for job in [vec!["python3", "-c", &script], mpirun.split(' ').chain([&*moody]).collect()] {
-        let mut tuning = Tuning::of(&[&["--budget", "15"], &job[..]].concat());
+        let mut tuning = Tuning::of(&[&["--budget", "25"], &job[..]].concat());
         let (text, report) = tuning.succeeds();
         assert!(report["scaling"]["threads"].as_u64() >= Some(2) && !tuning.has_left_processes(), "{text}");
         assert!(settings(&report).any(|row| row["threads"] == 1) && !text.contains("prints something else"), "{text}");

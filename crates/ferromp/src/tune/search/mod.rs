@@ -83,6 +83,23 @@ impl Search<'_> {
 
     /// The first race. Fewer threads go first: where they are much faster, that spares long waits for the others.
     fn runtimes_and_threads(&mut self) -> Result<Option<Setting>> {
+        let (space, has_all_counts) = (self.space, self.thread_counts()?);
+        for setting in [space.given()].into_iter().chain(space.on_other_runtime(space.given())) {
+            self.trials.run(setting)?;
+            self.check_outputs(&self.tried())?;
+        }
+        if !has_all_counts {
+            self.thread_counts()?;
+            self.check_outputs(&self.tried())?;
+        }
+        let contenders = self.tried();
+        let reserve = 0.7 * self.trials.time_left();
+        self.further_rounds(&contenders, reserve, false)?;
+        Ok(self.standings(&contenders).choice())
+    }
+
+    /// Runs each count that is worth it once. False if the rest must wait until the job has run as given.
+    fn thread_counts(&mut self) -> Result<bool> {
         let (space, start) = (self.space, self.space.start());
         let mut counts: Vec<_> =
             std::iter::successors(Some(space.cores), |&n| (n > 1).then(|| n.div_ceil(2))).collect();
@@ -94,24 +111,19 @@ impl Search<'_> {
         let mut is_past_the_best = false;
         for threads in counts {
             if !self.trials.can_spare_a_run() {
-                break;
+                return Ok(false);
             }
             // One thread escapes all the costs of a team, so it may win wherever the curve was heading.
             if is_past_the_best && threads > 1 {
                 continue;
             }
             let setting = space.with_threads(start, threads);
-            self.trials.run(setting)?;
+            if self.ledger().get(setting).is_none() {
+                self.trials.run(setting)?;
+            }
             is_past_the_best = self.is_past_the_best(setting);
         }
-        for setting in [space.given()].into_iter().chain(space.on_other_runtime(space.given())) {
-            self.trials.run(setting)?;
-            self.check_outputs(&self.tried())?;
-        }
-        let contenders = self.tried();
-        let reserve = 0.7 * self.trials.time_left();
-        self.further_rounds(&contenders, reserve, false)?;
-        Ok(self.standings(&contenders).choice())
+        Ok(true)
     }
 
     /// Whether still fewer threads are not worth a run. Cheap runs are made anyway, to draw the curve.

@@ -232,6 +232,14 @@ fn a_setting_that_skips_the_work_of_a_long_job_is_found_out() {
 }
 
 #[test]
+fn a_slow_first_run_costs_no_thread_count() {
+    let job = |_| Takes(0.1);
+    let ledger =
+        search(&mut Model::new(&job, space(2), 0.01, 0), space(2), Budget::Seconds(15.0), Some(6.0)).unwrap().ledger;
+    assert!(ledger.sound().any(|entry| entry.setting.threads == Some(1)));
+}
+
+#[test]
 fn what_is_clearly_worse_is_dropped() {
     let job = |setting| Takes(60.0 * 256.0 / f64::from(space(256).threads(setting)));
     let ledger = Model::new(&job, space(256), 0.01, 0).tune(Budget::Usual).ledger;

@@ -59,7 +59,7 @@ impl Trials<'_> {
     /// Whether a budget that the user has set leaves time for one run before that of the job as given.
     pub fn can_spare_a_run(&self) -> bool {
         let needed = 1.5 * self.first_seconds.unwrap_or(0.0) + 2.0 * self.best_seconds().unwrap_or(0.0);
-        self.budget == Budget::Usual || self.time_left() > needed
+        self.budget == Budget::Usual || self.ledger.get(self.space.given()).is_some() || self.time_left() > needed
     }
 
     /// How many runs of a setting would hardly dent the time that is left.
