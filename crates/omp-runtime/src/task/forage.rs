@@ -89,17 +89,15 @@ impl Thief for IdleMember<'_> {
     }
 }
 
-impl Scheduler {
-    /// One attempt to get a task from a mate, for a member that has none and may run any.
-    #[inline(never)]
-    pub(super) fn forage(&self) -> Option<TaskRef> {
-        let (member, wants_ranked) = (self.member(), self.team().has_ranked());
-        let stocks_up = member.retreat.has_just_hauled(rough_nanos());
-        let thief = IdleMember { scheduler: self, wants_ranked, stocks_up, loot: RefCell::default() };
-        let outcome = Forage { thief: &thief, hints: member.hints_of(wants_ranked), size: member.size() }.run();
-        if matches!(outcome, Outcome::Refused | Outcome::NothingFound) {
-            member.retreat.note_refusal(rough_nanos());
-        }
-        thief.loot.into_inner().first().copied()
+/// One attempt to get a task from a mate, for a member that has none and may run any.
+#[inline(never)]
+pub(super) fn forage(scheduler: &Scheduler) -> Option<TaskRef> {
+    let (member, wants_ranked) = (scheduler.member(), scheduler.team().has_ranked());
+    let stocks_up = member.retreat.has_just_hauled(rough_nanos());
+    let thief = IdleMember { scheduler, wants_ranked, stocks_up, loot: RefCell::default() };
+    let outcome = Forage { thief: &thief, hints: member.hints_of(wants_ranked), size: member.size() }.run();
+    if matches!(outcome, Outcome::Refused | Outcome::NothingFound) {
+        member.retreat.note_refusal(rough_nanos());
     }
+    thief.loot.into_inner().first().copied()
 }

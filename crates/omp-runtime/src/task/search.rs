@@ -3,6 +3,7 @@
 //! A task that waits lets only its own descendants run on top of it, as the standard demands of tied tasks. That task is
 //! the `limit` of the functions here. In a barrier there is none, and any task of the same phase may run.
 
+use super::forage::forage;
 use super::queues::LOOT;
 use super::retreat::Haul;
 use super::{Flags, MemberTasks, Scheduler, SchedulingPoint, TaskRef};
@@ -198,7 +199,7 @@ impl Scheduler {
     fn foreign_task(&self, limit: Option<TaskRef>, effort: Effort) -> Option<TaskRef> {
         let (member, team) = (self.member(), self.team());
         if self.should_forage() && effort == Effort::Glance && limit.is_none() {
-            return self.forage();
+            return forage(self);
         }
         let (mut loot, was_refused) = (SmallVec::<[_; LOOT]>::new(), Cell::new(false));
         let appetite = if limit.is_some() { LOOT } else { member.retreat.appetite() };
