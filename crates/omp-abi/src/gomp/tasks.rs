@@ -183,7 +183,7 @@ unsafe fn start_with_clauses(
     // SAFETY: gcc's contract, by which a detached task's block starts with its copy of the event.
     unsafe {
         if let Some(event) = event {
-            *event = task.event();
+            *event = task.detach(thread.tasks());
             if task.size() >= size_of::<usize>() {
                 task.argument().cast::<usize>().write_unaligned(*event);
             }

@@ -51,7 +51,13 @@ bitflags::bitflags! {
         const PROXY = 1 << 4;
         const PRIORITY = 1 << 5;
         const DETACH = 1 << 6;
-        const SPECIAL = Self::DESTRUCTOR.bits() | Self::PROXY.bits() | Self::PRIORITY.bits() | Self::DETACH.bits();
+        /// clang 23 sets it whatever the clause's argument is.
+        const TRANSPARENT = 1 << 8;
+        const SPECIAL = Self::DESTRUCTOR.bits()
+            | Self::PROXY.bits()
+            | Self::PRIORITY.bits()
+            | Self::DETACH.bits()
+            | Self::TRANSPARENT.bits();
     }
 }
 
@@ -97,6 +103,9 @@ unsafe fn note_clauses(task: &NewTask, clauses: Clauses) {
     // The compiler has yet to write the priority. This one has `finish` read it.
     if clauses.contains(Clauses::PRIORITY) {
         task.set_priority(1);
+    }
+    if clauses.contains(Clauses::TRANSPARENT) {
+        task.add_flags(Flags::TRANSPARENT);
     }
     if clauses.intersects(Clauses::PROXY | Clauses::DETACH) {
         task.event();
@@ -233,7 +242,7 @@ unsafe extern "C" fn event(_: Site, _: Location, _: Gtid, header: *mut Header) -
     if !task.has(Flags::DETACHED) {
         task.add_flags(Flags::EAGER);
     }
-    task.event()
+    task.detach(caller::thread().tasks())
 }
 
 unsafe extern "C" fn complete_proxy(site: Site, _: Gtid, header: *mut Header) {

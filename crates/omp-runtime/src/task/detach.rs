@@ -3,7 +3,7 @@
 use super::counting::close_until_event;
 use super::queues::FULFILLED;
 use super::record::State;
-use super::{Flags, MemberTasks, Scheduler, TaskRef, report};
+use super::{Flags, MemberTasks, Scheduler, TaskRef, report, revocable};
 use crate::events::{self, EMIT};
 use crate::os::lock;
 use crate::sync::completion::Half;
@@ -119,18 +119,32 @@ fn offer_to_team(member: &MemberTasks, task: TaskRef) {
 /// Fulfils an event. Any thread may, also one that the runtime does not know. This is no scheduling point.
 ///
 /// # Safety
-/// `event` came from [`NewTask::event`](super::NewTask::event) and has not been fulfilled.
+/// `event` came from `NewTask::detach` or `NewTask::event`, and has not been fulfilled.
 pub unsafe fn fulfill(event: usize) {
-    // SAFETY: the task cannot complete before its event is fulfilled.
-    let task = unsafe { TaskRef::from_data(event as *mut u8) };
+    // SAFETY: the caller's contract.
+    let Some(task) = (unsafe { revocable::claim(event) }) else { return };
     if events::is_observed() {
         let status =
             if task.completion.has(Half::CodeHasRun) { TaskStatus::LateFulfill } else { TaskStatus::EarlyFulfill };
         EMIT.task_schedule(&task.tool.data, status, None);
     }
-    if !task.completion.add(Half::EventIsFulfilled) {
-        return;
+    if task.completion.add(Half::EventIsFulfilled) {
+        complete_from_any_thread(task);
     }
+}
+
+/// Lets a cancelled task complete without its event.
+pub(super) fn revoke(task: TaskRef) {
+    if task.completion.add(Half::EventIsFulfilled) {
+        // A tool has heard that it detached, and knows of no other end for such a task.
+        if events::is_observed() {
+            EMIT.task_schedule(&task.tool.data, TaskStatus::LateFulfill, None);
+        }
+        complete_from_any_thread(task);
+    }
+}
+
+fn complete_from_any_thread(task: TaskRef) {
     let member = task.running_member();
     match Scheduler::of_this_thread().filter(|it| std::ptr::eq(it.team(), member.team())) {
         Some(scheduler) => complete_after_event(scheduler, task),

@@ -1,6 +1,7 @@
 //! Running a task, and what follows from its end.
 
 use super::counting::Decrement;
+use super::depend::transparent;
 use super::record::State;
 use super::spawn::DEEP;
 use super::{Flags, Scheduler, SchedulingPoint, Task, TaskRef, detach, report};
@@ -40,17 +41,21 @@ impl Scheduler {
     #[inline(always)]
     pub(super) fn run_code(&self, _: SchedulingPoint, task: TaskRef) {
         self.call_task_function(task, task.function.get());
-        if task.has(Flags::RESUMES | Flags::HAS_DESTRUCTOR) {
+        if task.has(Flags::RESUMES | Flags::HAS_DESTRUCTOR | Flags::TRANSPARENT) {
             self.run_rest(task);
         }
     }
 
-    /// Runs the later parts of an untied task, and the destructor.
+    /// Runs the later parts of an untied task, the wait of a transparent one, and the destructor.
     #[inline(never)]
     pub(super) fn run_rest(&self, task: TaskRef) {
         while task.has(Flags::RESUMES) {
             task.remove_flags(Flags::RESUMES);
             self.call_task_function(task, task.function.get());
+        }
+        // A task that is taken back unstarted is not the current one, and has no children.
+        if task.has(Flags::TRANSPARENT) && task == self.task() {
+            transparent::export_children(Self::running());
         }
         if task.has(Flags::HAS_DESTRUCTOR) {
             self.call_task_function(task, task.destructor());
@@ -99,8 +104,9 @@ impl Scheduler {
         if task.state() == State::Closed {
             return detach::complete_after_event(self, task);
         }
-        let cancelled = self.cancelled_construct(task).filter(|_| !task.has(Flags::MUST_RUN | Flags::DETACHED));
-        if cancelled.is_some() && !events::is_observed() && !task.has(Flags::HAS_DESTRUCTOR) {
+        let must_run = task.has(Flags::MUST_RUN) || task.has(Flags::DETACHED) && !task.has(Flags::REVOCABLE);
+        let cancelled = self.cancelled_construct(task).filter(|_| !must_run);
+        if cancelled.is_some() && !events::is_observed() && !task.has(Flags::HAS_DESTRUCTOR | Flags::DETACHED) {
             return self.complete(task, held_back);
         }
         if task.depth.get() > DEEP {

@@ -41,9 +41,23 @@ impl std::ops::Deref for GroupRef {
     }
 }
 
+impl GroupRef {
+    /// Whether this group or one around it has been cancelled.
+    #[inline]
+    pub(super) fn is_within_cancelled(self) -> bool {
+        // Relaxed: a cancellation publishes no data.
+        outwards(Some(self)).any(|group| group.is_cancelled.load(Relaxed))
+    }
+}
+
+#[inline]
+fn outwards(innermost: Option<GroupRef>) -> impl Iterator<Item = GroupRef> {
+    std::iter::successors(innermost, |group| group.outer)
+}
+
 impl Task {
     fn groups(&self) -> impl Iterator<Item = GroupRef> + use<> {
-        std::iter::successors(self.group.get(), |group| group.outer)
+        outwards(self.group.get())
     }
 
     /// Tells the innermost group from others.
@@ -59,8 +73,7 @@ impl Task {
 
     #[inline]
     pub(super) fn is_in_cancelled_group(&self) -> bool {
-        // Relaxed: a cancellation publishes no data.
-        self.groups().any(|group| group.is_cancelled.load(Relaxed))
+        self.group.get().is_some_and(GroupRef::is_within_cancelled)
     }
 }
 

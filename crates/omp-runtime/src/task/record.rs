@@ -45,6 +45,8 @@ bitflags::bitflags! {
         const UNTIED = TaskFlags::UNTIED.bits();
         const FINAL = TaskFlags::FINAL.bits();
         const MERGEABLE = TaskFlags::MERGEABLE.bits();
+        /// It both imports and exports dependences. No compiler tells the two apart.
+        const TRANSPARENT = TaskFlags::IMPORTING.bits() | TaskFlags::EXPORTING.bits();
 
         /// Its function takes the thread's number before its argument.
         const TAKES_THREAD = 1 << 8;
@@ -70,6 +72,10 @@ bitflags::bitflags! {
         const ADOPTED = 1 << 19;
         /// It, or a task on top of it, has put one among its member's ranked tasks.
         const HAS_RANKED = 1 << 20;
+        /// It is one of a taskloop's transparent tasks, which need no order among themselves.
+        const IN_ROW = 1 << 21;
+        /// Cancellation takes back its event.
+        const REVOCABLE = 1 << 22;
     }
 }
 
@@ -299,7 +305,8 @@ impl NewTask {
     /// Adds those of `flags` that only say when it runs and what tools hear.
     #[inline]
     pub fn add_flags(&self, flags: Flags) {
-        self.0.add_flags(flags & (Flags::UNDEFERRED | Flags::EAGER | Flags::MUST_RUN | Flags::TARGET));
+        let allowed = Flags::UNDEFERRED | Flags::EAGER | Flags::MUST_RUN | Flags::TARGET | Flags::TRANSPARENT;
+        self.0.add_flags(flags & allowed);
     }
 
     /// Tells tools that the private data starts with `bytes` of the compiler's own.
@@ -327,7 +334,7 @@ impl NewTask {
         }
     }
 
-    /// Makes the task wait for an event, and gives the event's handle.
+    /// Makes the task wait for an event, also if it is cancelled, and gives the event's handle.
     pub fn event(&self) -> usize {
         self.0.add_flags(Flags::DETACHED);
         self.0.completion.reset();

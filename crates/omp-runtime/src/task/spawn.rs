@@ -1,6 +1,7 @@
 //! Making tasks, and choosing between queueing one and running it at once.
 
 use super::counting::count_in;
+use super::depend::transparent;
 use super::record::State;
 use super::{Dependence, Flags, NewTask, Scheduler, SchedulingPoint, Task, TaskRef, depend, report};
 use crate::config;
@@ -13,6 +14,8 @@ const FULL_QUEUE: i32 = 256;
 const SPARE_TASKS: i32 = 6;
 /// A team of one runs tasks at once down to this depth, and queues them below it.
 pub(super) const DEEP: u32 = 64;
+/// The clauses with which a task always starts in full.
+const SPECIAL: Flags = Flags::DETACHED.union(Flags::HAS_PRIORITY).union(Flags::TRANSPARENT);
 
 impl Scheduler {
     /// A child of the current task with `size` bytes of private data, for the caller to fill and then start.
@@ -123,7 +126,7 @@ impl Scheduler {
         let at_once = self.runs_at_once(new.0.flags.get());
         // A cancellation matters only when the task is about to run.
         let is_special = !events::are_tasks_plain() && (events::is_queueing_steered() || at_once);
-        if is_special || new.has(Flags::DETACHED | Flags::HAS_PRIORITY) {
+        if is_special || new.has(SPECIAL) {
             return self.start_specially(new, site);
         }
         let (task, point) = new.generate();
@@ -142,7 +145,7 @@ impl Scheduler {
     #[inline(never)]
     fn start_specially(&'static self, new: NewTask, site: CallSite) {
         let task = new.0;
-        let is_simple = || !task.has(Flags::DETACHED | Flags::HAS_PRIORITY) && self.runs_at_once(task.flags.get());
+        let is_simple = || !task.has(SPECIAL) && self.runs_at_once(task.flags.get());
         let Some(allowances) =
             events::allowances(self).filter(|it| is_simple() && it.begin_task(task.function.get() as u64))
         else {
@@ -162,6 +165,8 @@ impl Scheduler {
     /// Like `start`, for a task that waits for those of its elder siblings that `dependences` name.
     #[inline(never)]
     pub fn start_after(&'static self, new: NewTask, dependences: &[Dependence], site: CallSite) {
+        let widened = new.has(Flags::TRANSPARENT).then(|| transparent::widened(&new, dependences));
+        let dependences = widened.as_deref().unwrap_or(dependences);
         let (task, point) = new.generate();
         let (_frame, member, parent) = (events::enter_frame(self, site), self.member(), self.task());
         let is_list_full = task.has(Flags::HAS_PRIORITY)
@@ -204,7 +209,10 @@ impl Scheduler {
 
     /// Starts an undeferred task whose function the program calls itself.
     #[inline(always)]
-    pub fn begin_undeferred(&self, NewTask(task): NewTask, site: CallSite, frame_pointer: usize) {
+    pub fn begin_undeferred(&'static self, NewTask(task): NewTask, site: CallSite, frame_pointer: usize) {
+        if task.has(Flags::TRANSPARENT) {
+            transparent::await_ordered_children(self, site);
+        }
         task.add_flags(Flags::UNDEFERRED);
         if events::is_observed() {
             report::created_in_place(self, task, site, frame_pointer);
@@ -217,7 +225,9 @@ impl Scheduler {
     #[inline(always)]
     pub unsafe fn end_undeferred(&'static self) {
         let task = self.task();
-        if events::is_observed() || task.has(Flags::RESUMES | Flags::HAS_DESTRUCTOR | Flags::DETACHED) {
+        if events::is_observed()
+            || task.has(Flags::RESUMES | Flags::HAS_DESTRUCTOR | Flags::DETACHED | Flags::TRANSPARENT)
+        {
             self.run_rest(task);
             self.count_in_and_end(task);
             self.task().tool.frame.enter.set(0);

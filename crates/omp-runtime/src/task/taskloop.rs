@@ -4,8 +4,9 @@
 //! leaves one task in its queue that stands for the rest: whoever runs that takes half. So no thread makes tasks for
 //! all the others, and an idle one can always reach any that has not started.
 
+use super::depend::transparent;
 use super::{Flags, NewTask, Scheduler};
-use crate::config::Dialect;
+use crate::config::{Dialect, process};
 use crate::events::{self, CallSite};
 use crate::loops::{block, chunk};
 use crate::sync::remainder::Remainder;
@@ -15,6 +16,8 @@ use std::ops::Range;
 
 /// The numbers of tasks that are worth sharing out as ranges.
 const SHARED: Range<u64> = 9..u32::MAX as u64;
+/// With this many members to a core, a yield costs little beside the team's next barrier.
+const MEMBERS_IN_A_THRONG: u32 = 32;
 
 /// The clause that sizes a taskloop's tasks.
 #[derive(Clone, Copy, Debug)]
@@ -57,13 +60,13 @@ impl Taskloop {
     }
 }
 
-/// The scheduler of the thread that runs one of this file's tasks.
-#[inline]
-fn running() -> &'static Scheduler {
-    Scheduler::of_this_thread().expect("a thread that runs a task has a scheduler")
-}
-
 impl Scheduler {
+    /// The scheduler of a thread that is running a task.
+    #[inline]
+    pub(super) fn running() -> &'static Self {
+        Self::of_this_thread().expect("a thread that runs a task has a scheduler")
+    }
+
     /// Starts the tasks of a loop. `make` gives the one for some iterations, as a child of a thread's current task. It
     /// may copy them from `model`, which is discarded after the last.
     ///
@@ -78,7 +81,9 @@ impl Scheduler {
         make: impl Fn(&'static Self, Range<u64>) -> NewTask,
     ) {
         let tasks = plan.tasks(self.member().size().into());
-        let may_wait = |model: &NewTask| !model.has(Flags::HAS_PRIORITY) && !self.runs_at_once(model.0.flags.get());
+        let may_wait = |model: &NewTask| {
+            !model.has(Flags::HAS_PRIORITY | Flags::TRANSPARENT) && !self.runs_at_once(model.0.flags.get())
+        };
         let is_shared = plan.is_plain_copy && SHARED.contains(&tasks) && events::are_tasks_plain();
         if let Some(model) = model.take_if(|model| is_shared && may_wait(model)) {
             let run = move |scheduler: &'static Self, number: u32| {
@@ -87,8 +92,8 @@ impl Scheduler {
                 scheduler.start(task, CallSite::NONE);
             };
             let run_all = move || {
-                running().run_share(0..tasks as u32, &run);
-                running().discard(model);
+                Self::running().run_share(0..tasks as u32, &run);
+                Self::running().discard(model);
             };
             // SAFETY: the caller's contract.
             return self.start(unsafe { self.new_closure_task(run_all, Flags::SHARES_LOOP) }, site);
@@ -97,6 +102,11 @@ impl Scheduler {
         if is_observed {
             events::taskloop(self, Endpoint::Begin, plan.count, site);
         }
+        let row = model.as_ref().filter(|model| model.has(Flags::TRANSPARENT));
+        if let Some(model) = row {
+            model.0.add_flags(Flags::IN_ROW);
+            transparent::separate_children(self, site);
+        }
         for iterations in (0..tasks).map(|number| plan.iterations(number, tasks)) {
             let task = make(self, iterations.clone());
             if events::wants_chunks() {
@@ -104,6 +114,9 @@ impl Scheduler {
                 task.0.add_flags(Flags::HAS_ITERATIONS);
             }
             self.start(task, site);
+        }
+        if row.is_some() {
+            transparent::separate_children(self, site);
         }
         if let Some(model) = model {
             self.discard(model);
@@ -119,6 +132,10 @@ impl Scheduler {
         if numbers.len() > 1 {
             self.offer_half(&rest, run);
         }
+        // There a whole loop could be over before any mate has had a core. Programs expect its tasks to spread.
+        if numbers.start == 0 && self.member().size() > MEMBERS_IN_A_THRONG * process::cores() {
+            self.waiter.make_way();
+        }
         let mut next = Some(numbers.start);
         while let Some(number) = next {
             run(self, number);
@@ -132,9 +149,9 @@ impl Scheduler {
         let take_half = move || {
             let Some((half, has_more)) = rest.split() else { return };
             if has_more {
-                running().offer_half(rest, run);
+                Self::running().offer_half(rest, run);
             }
-            running().run_share(half, run);
+            Self::running().run_share(half, run);
         };
         // SAFETY: the contract of `taskloop`. Both callers wait, in `run_share`.
         self.start(unsafe { self.new_closure_task(take_half, Flags::SHARES_LOOP) }, CallSite::NONE);

@@ -3,6 +3,7 @@
 use super::TeamSync;
 use crate::config;
 use crate::events::{self, CallSite};
+use crate::task::revoke_cancelled_events;
 use crate::wait::channel;
 use ompt::CancelFlags;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +14,9 @@ impl TeamSync {
         if !config::get().cancellation {
             return false;
         }
-        if construct.intersects(CancelFlags::PARALLEL | CancelFlags::TASKGROUP) {
+        let cancels_tasks = construct.intersects(CancelFlags::PARALLEL | CancelFlags::TASKGROUP);
+        let is_first = !self.is_cancelled(construct);
+        if cancels_tasks {
             events::expect_cancelled_tasks();
         }
         let (tasks, member) = (&self.0.tasks, self.0.member());
@@ -26,6 +29,9 @@ impl TeamSync {
             member.team.waits().cancelled_phase.store(member.waits().phase.get(), Relaxed);
         }
         events::cancel(tasks, construct | CancelFlags::ACTIVATED, site);
+        if cancels_tasks && is_first {
+            revoke_cancelled_events();
+        }
         true
     }
 

@@ -5,6 +5,7 @@
 
 mod backlog;
 mod exclusive;
+pub(super) mod transparent;
 
 pub(super) use backlog::limit_backlog;
 
