@@ -50,6 +50,8 @@ fn spell(kind: &str) -> (&'static str, &'static str, Option<&'static str>) {
         "Hint" => ("omp_sync_hint_t", "integer(4)", None),
         "PauseKind" => ("omp_pause_resource_t", "integer(4)", None),
         "Property" => ("omp_interop_property_t", "integer(4)", None),
+        "Access" => ("omp_access_t", "integer(4)", None),
+        "Lifetime" => ("omp_mempartitioner_lifetime_t", "integer(4)", None),
         "Allocator" => ("omp_allocator_handle_t", "integer(8)", None),
         "Memspace" => ("omp_memspace_handle_t", "integer(8)", None),
         "Interop" => ("omp_interop_t", "integer(8)", None),
@@ -67,6 +69,12 @@ fn spell(kind: &str) -> (&'static str, &'static str, Option<&'static str>) {
         "LockRef" => ("omp_lock_t *", "integer(4)", Some("")),
         "NestLockRef" => ("omp_nest_lock_t *", "integer(8)", Some("")),
         "MaskRef" => ("kmp_affinity_mask_t *", "integer(8)", Some("")),
+        "PartitionerOut" => ("omp_mempartitioner_t *", "integer(8)", Some("")),
+        "PartitionerRef" => ("const omp_mempartitioner_t *", "integer(8)", Some(", intent(in)")),
+        "PartitionOut" => ("omp_mempartition_t *", "integer(8)", Some("")),
+        "PartitionRef" => ("const omp_mempartition_t *", "integer(8)", Some(", intent(in)")),
+        "ComputeProcedure" => ("omp_mempartitioner_compute_proc_t", "", None),
+        "ReleaseProcedure" => ("omp_mempartitioner_release_proc_t", "", None),
         "Text" => ("const char *", "", None),
         "Buffer" => ("char *", "", None),
         _ => panic!("the table of routines has an unknown kind, {kind}"),
@@ -83,6 +91,8 @@ const EXTRAS: &[(&str, &str, &str)] = &[
     ("omp_memspace_handle_t", "omp_null_mem_space", "0"),
     ("omp_memspace_handle_t", "ferromp_memspace_max", "UINTPTR_MAX"),
     ("omp_event_handle_t", "ferromp_event_max", "UINTPTR_MAX"),
+    ("omp_interop_property_t", "omp_ipr_first", "-9"),
+    ("omp_interop_fr_t", "omp_ifr_last", "7"),
     ("ompt_callbacks_t", "ompt_callback_master", "21"),
 ];
 
@@ -124,14 +134,17 @@ pub fn omp_h() -> String {
 
 pub fn omp_tools_h() -> String {
     let enumerations = c_enumerations(ompt::ENUMERATIONS.iter().chain(ompd::ENUMERATIONS));
-    include_str!("../../crates/omp-sys/include/omp-tools.h.in").replace("@ENUMERATIONS@", &enumerations)
+    include_str!("../../crates/omp-sys/include/omp-tools.h.in")
+        .replace("@ENUMERATIONS@", &enumerations)
+        .replace("@TRACING@", include_str!("../../crates/omp-sys/include/omp-tools-tracing.h.in"))
 }
 
 fn fortran_constants() -> Vec<String> {
     let kinds = [
         (4, "lock sched proc_bind sync_hint lock_hint pause_resource alloctrait_key control_tool control_tool_result"),
-        (4, "interop_fr interop_property interop_rc"),
+        (4, "interop_fr interop_property interop_rc impex access mempartitioner_lifetime"),
         (8, "nest_lock allocator_handle memspace_handle alloctrait_val event_handle interop"),
+        (8, "mempartition mempartitioner"),
         (16, "depend"),
     ];
     let kinds = kinds.iter().flat_map(|(size, names)| {
@@ -150,11 +163,29 @@ fn fortran_constants() -> Vec<String> {
         ("omp_initial_device", -1),
         ("omp_invalid_device", -4),
         ("omp_default_device", -5),
+        ("omp_unassigned_thread", -2),
+        ("omp_curr_progress_width", 1),
     ];
     lines.extend(others.map(|(name, value)| format!("integer, parameter :: {name} = {value}")));
     lines.push("integer(8), parameter :: omp_interop_none = 0".into());
-    lines.extend(["type omp_alloctrait", "integer(4) :: key", "integer(8) :: value", "end type"].map(String::from));
+    lines.extend(include_str!("../../crates/omp-sys/include/omp_lib_types.f90.in").lines().map(String::from));
     lines
+}
+
+fn fortran_type(kind: &str, is_c: bool) -> &'static str {
+    match spell(kind).1 {
+        "integer(4)" if is_c => "integer(c_int)",
+        "integer(8)" if is_c => "integer(c_size_t)",
+        other => other,
+    }
+}
+
+fn declarations(parameters: &[(&str, &str)], is_c: bool) -> Vec<String> {
+    let usual = if is_c { ", value" } else { ", intent(in)" };
+    let declare = |(name, kind): &(&str, &str)| {
+        format!("{}{} :: {name}", fortran_type(kind, is_c), spell(kind).2.unwrap_or(usual))
+    };
+    parameters.iter().map(declare).collect()
 }
 
 fn fortran_interfaces() -> Vec<String> {
@@ -164,20 +195,9 @@ fn fortran_interfaces() -> Vec<String> {
             (routine.section == Section::C, if routine.result.is_some() { "function" } else { "subroutine" });
         let names: Vec<_> = routine.parameters.iter().map(|parameter| parameter.0).collect();
         lines.push(format!("{unit} {}({}){}", routine.name, names.join(", "), if is_c { " bind(c)" } else { "" }));
-        let declare = |kind: &str| match spell(kind).1 {
-            "integer(4)" if is_c => "integer(c_int)",
-            "integer(8)" if is_c => "integer(c_size_t)",
-            other => other,
-        };
         lines.extend(is_c.then(|| "use, intrinsic :: iso_c_binding".into()));
-        lines.extend(routine.result.map(|kind| format!("{} :: {}", declare(kind), routine.name)));
-        for (name, kind) in routine.parameters {
-            lines.push(format!(
-                "{}{} :: {name}",
-                declare(kind),
-                spell(kind).2.unwrap_or(if is_c { ", value" } else { ", intent(in)" })
-            ));
-        }
+        lines.extend(routine.result.map(|kind| format!("{} :: {}", fortran_type(kind, is_c), routine.name)));
+        lines.extend(declarations(routine.parameters, is_c));
         lines.push(format!("end {unit}"));
     }
     lines.extend(include_str!("../../crates/omp-sys/include/omp_lib_text.f90.in").lines().map(String::from));
@@ -200,6 +220,30 @@ pub fn omp_lib_h() -> String {
     fortran_source([fortran_constants(), fortran_interfaces()].concat())
 }
 
+/// Compilers differ in how a function gives a string, so the module has procedures of its own around those of C.
+fn fortran_string_functions() -> Vec<String> {
+    let mut text = include_str!("../../crates/omp-sys/include/omp_lib_strings.f90.in").to_owned();
+    for Routine { name, parameters, .. } in routines().iter().filter(|routine| routine.result == Some("Text")) {
+        let names = parameters.iter().map(|parameter| parameter.0).collect::<Vec<_>>().join(", ");
+        let (own, of_c) = (declarations(parameters, false).join("\n"), declarations(parameters, true).join("\n"));
+        text += &format!(
+            "function {name}({names}) result(text)
+             character(len=:), pointer :: text
+             {own}
+             interface
+             function c_{name}({names}) bind(c, name='{name}')
+             use, intrinsic :: iso_c_binding
+             type(c_ptr) :: c_{name}
+             {of_c}
+             end function
+             end interface
+             text => ferromp_text(c_{name}({names}))
+             end function\n"
+        );
+    }
+    text.lines().map(|line| line.trim().to_owned()).collect()
+}
+
 pub fn omp_lib_f90() -> String {
     let lines = |text: &str| text.lines().map(String::from).collect::<Vec<_>>();
     let between = lines("end module\nmodule omp_lib\nuse omp_lib_kinds\nimplicit none");
@@ -209,6 +253,7 @@ pub fn omp_lib_f90() -> String {
             fortran_constants(),
             between,
             fortran_interfaces(),
+            fortran_string_functions(),
             lines("end module"),
         ]
         .concat(),

@@ -22,7 +22,8 @@ fn stop(name: &str, what: &str) -> ! {
 unsupported! {
     "OpenACC" {
         GOACC_data_end GOACC_data_start GOACC_declare GOACC_enter_data GOACC_enter_exit_data GOACC_exit_data
-        GOACC_get_num_threads GOACC_get_thread_num GOACC_parallel GOACC_parallel_keyed GOACC_update GOACC_wait
+        GOACC_get_num_threads GOACC_get_thread_num GOACC_init GOACC_parallel GOACC_parallel_keyed GOACC_set_device
+        GOACC_shutdown GOACC_update GOACC_wait
         acc_async_test acc_async_test_all acc_async_test_all_h_ acc_async_test_h_ acc_async_wait acc_async_wait_all
         acc_attach acc_attach_async acc_copyin acc_copyin_32_h_ acc_copyin_64_h_ acc_copyin_array_h_ acc_copyin_async
         acc_copyin_async_32_h_ acc_copyin_async_64_h_ acc_copyin_async_array_h_ acc_copyout acc_copyout_32_h_

@@ -43,7 +43,8 @@ pub fn out_of_memory() -> ! {
 }
 
 /// A warning that is given only the first time.
-pub(crate) struct Once(AtomicBool);
+#[derive(Default)]
+pub struct Once(AtomicBool);
 
 impl Once {
     pub const fn new() -> Self {

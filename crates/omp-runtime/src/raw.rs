@@ -35,7 +35,7 @@
 //! ```
 
 pub use crate::config::{Conventions, Dialect, Icvs, Library, Offload, Schedule, Settings, ThreadList};
-pub use crate::config::{MAX_ACTIVE_LEVELS, STACK_SIZES, describe, process};
+pub use crate::config::{MAX_ACTIVE_LEVELS, MAX_THREADS, STACK_SIZES, describe, process};
 pub use crate::debug::{LAYOUT, ROOT};
 pub use crate::events::{CallSite, is_observed};
 pub use crate::lock::{LockWord, Locker, NestLock};
@@ -56,11 +56,12 @@ pub mod clock {
 
 /// Allocators. The type parameter of the functions here is [`Thread`].
 pub mod memory {
+    pub use crate::memory::partitions::{Partition, Partitioner, page_size};
     pub use crate::memory::threadprivate::{Lifecycle, register as register_threadprivate};
     pub use crate::memory::{Order, allocate, create, destroy, free, mark, reallocate, unmark};
 }
 
 /// Messages to the user: one line each, on standard error.
 pub mod message {
-    pub use crate::message::{enable_warnings, fatal, to_stderr, warn};
+    pub use crate::message::{Once, enable_warnings, fatal, to_stderr, warn};
 }

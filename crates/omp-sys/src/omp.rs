@@ -54,6 +54,8 @@ c_constants! {
         TargetAccess omp_atk_target_access = 12,
         AtomicScope omp_atk_atomic_scope = 13,
         PartSize omp_atk_part_size = 14,
+        Partitioner omp_atk_partitioner = 15,
+        PartitionerArg omp_atk_partitioner_arg = 16,
     }
     enum TraitValue as omp_alloctrait_value_t {
         False omp_atv_false = 0,
@@ -78,6 +80,7 @@ c_constants! {
         Single omp_atv_single = 20,
         Multiple omp_atv_multiple = 21,
         Memspace omp_atv_memspace = 22,
+        ByPartitioner omp_atv_partitioner = 23,
     }
     enum PredefinedAllocator as omp_allocator_handle_t {
         Null omp_null_allocator = 0,
@@ -127,6 +130,21 @@ c_constants! {
         omp_ifr_level_zero = 6,
         omp_ifr_hsa = 7,
     }
+    plain omp_mempartitioner_lifetime_t {
+        omp_static_mempartition = 1,
+        omp_allocator_mempartition = 2,
+        omp_dynamic_mempartition = 3,
+    }
+    plain omp_impex_t {
+        omp_not_impex = 0,
+        omp_import = 1,
+        omp_export = 2,
+        omp_impex = 3,
+    }
+    plain omp_access_t {
+        omp_access_cgroup = 0,
+        omp_access_pteam = 1,
+    }
     plain omp_control_tool_t {
         omp_control_tool_start = 1,
         omp_control_tool_pause = 2,
@@ -147,7 +165,11 @@ c_constants! {
     }
 }
 
-/// `omp_invalid_device`, in our header and in gcc's.
+/// `omp_initial_device`
+pub const INITIAL_DEVICE: i32 = -1;
+/// The host's unique identifier, in libgomp too.
+pub const HOST_UID: &core::ffi::CStr = c"OMP_INITIAL_DEVICE";
+/// `omp_invalid_device`, in gcc's header, and in the runtime's control variables.
 pub const INVALID_DEVICE: i32 = -4;
 
 impl MemorySpace {

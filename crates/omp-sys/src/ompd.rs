@@ -69,6 +69,8 @@ c_constants! {
         Parallel ompd_scope_parallel = 4,
         ImplicitTask ompd_scope_implicit_task = 5,
         Task ompd_scope_task = 6,
+        Teams ompd_scope_teams = 7,
+        Target ompd_scope_target = 8,
     }
     enum Code as ompd_rc_t {
         Ok ompd_rc_ok = 0,
@@ -84,5 +86,12 @@ c_constants! {
         Nomem ompd_rc_nomem = 10,
         Incomplete ompd_rc_incomplete = 11,
         CallbackError ompd_rc_callback_error = 12,
+        IncompatibleHandle ompd_rc_incompatible_handle = 13,
+    }
+    plain ompd_team_generator_t {
+        ompd_generator_program = 0,
+        ompd_generator_parallel = 1,
+        ompd_generator_teams = 2,
+        ompd_generator_target = 3,
     }
 }

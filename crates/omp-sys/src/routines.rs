@@ -5,7 +5,7 @@
 /// The library's C and Fortran entry points, `omp.h` and the Fortran interfaces all come from this table. Routines
 /// under `fortran` also have entry points that take their arguments by reference. Fortran reaches those under
 /// `by_value` and `c` through `bind(c)` (libomp also has the first with Fortran's underscore), and those
-/// under `text` through entry points that know its strings.
+/// under `text` through entry points that know its strings and procedures.
 #[macro_export]
 macro_rules! routines {
     ($receiver:ident) => {
@@ -77,11 +77,19 @@ macro_rules! routines {
                 omp_get_device_num() -> Int;
                 omp_get_initial_device() -> Int;
                 omp_is_initial_device() -> Logical;
+                omp_get_max_progress_width(device: Int) -> Int;
+                omp_get_device_num_teams(device: Int) -> Int;
+                omp_set_device_num_teams(count: Int, device: Int);
+                omp_get_device_teams_thread_limit(device: Int) -> Int;
+                omp_set_device_teams_thread_limit(limit: Int, device: Int);
+                omp_get_supported_active_team_dims(device: Int, is_native: Logical) -> Int;
+                omp_get_supported_active_league_dims(device: Int, is_native: Logical) -> Int;
 
                 omp_init_allocator(space: Memspace, count: Int, traits: Traits) -> Allocator;
                 omp_destroy_allocator(allocator: Allocator);
                 omp_set_default_allocator(allocator: Allocator);
                 omp_get_default_allocator() -> Allocator;
+                omp_destroy_mempartitioner(partitioner: PartitionerRef);
 
                 kmp_set_stacksize(bytes: Int);
                 kmp_get_stacksize() -> Int;
@@ -121,6 +129,7 @@ macro_rules! routines {
                 omp_get_devices_and_host_allocator(count: Int, devices: Ints, space: Memspace) -> Allocator;
                 omp_get_devices_all_allocator(space: Memspace) -> Allocator;
                 omp_get_memspace_num_resources(space: Memspace) -> Int;
+                omp_get_memspace_pagesize(space: Memspace) -> Size;
                 omp_get_submemspace(space: Memspace, count: Int, resources: Ints) -> Memspace;
                 omp_get_num_interop_properties(interop: Interop) -> Int;
                 omp_get_interop_int(interop: Interop, property: Property, result: ResultOut) -> IntPtr;
@@ -135,7 +144,20 @@ macro_rules! routines {
                 omp_aligned_calloc(alignment: Size, count: Size, size: Size, allocator: Allocator) -> Pointer;
                 omp_realloc(block: Pointer, size: Size, allocator: Allocator, old_allocator: Allocator) -> Pointer;
                 omp_free(block: Pointer, allocator: Allocator);
-                omp_get_memspace_pagesize(space: Memspace) -> Size;
+                omp_init_mempartition(partition: PartitionOut, parts: Size, user_data: ConstPointer);
+                omp_destroy_mempartition(partition: PartitionRef);
+                omp_mempartition_set_part(partition: PartitionOut, part: Size, resource: Int, size: Size) -> Int;
+                omp_mempartition_get_user_data(partition: PartitionRef) -> Pointer;
+
+                omp_get_num_threads_dim(dimension: Int) -> Int;
+                omp_get_thread_num_dim(dimension: Int) -> Int;
+                omp_get_thread_limit_dim(dimension: Int) -> Int;
+                omp_get_num_teams_dim(dimension: Int) -> Int;
+                omp_get_team_num_dim(dimension: Int) -> Int;
+                omp_get_supported_teams_dim(device: Int, dimension: Int) -> Int;
+                omp_get_supported_threads_dim(device: Int, dimension: Int) -> Int;
+                omp_get_device_distances(count: Int, devices: Ints, distances: IntsOut);
+                omp_get_gprivate_limit(device: Int, access: Access) -> Size;
 
                 omp_target_alloc(size: Size, device: Int) -> Pointer;
                 omp_target_free(block: Pointer, device: Int);
@@ -180,6 +202,9 @@ macro_rules! routines {
                 omp_get_interop_name(interop: Interop, property: Property) -> Text;
                 omp_get_interop_type_desc(interop: Interop, property: Property) -> Text;
                 omp_get_interop_rc_desc(interop: Interop, result: Int) -> Text;
+                omp_init_mempartitioner(
+                    partitioner: PartitionerOut, lifetime: Lifetime, compute: ComputeProcedure,
+                    release: ReleaseProcedure);
                 kmp_set_defaults(settings: Text);
             }
         }

@@ -13,6 +13,19 @@ fn symbols(library: impl AsRef<Path>) -> BTreeSet<String> {
     listing.stdout.lines().map(|line| line.replace("@@", "@")).collect()
 }
 
+/// The words of a file in `programs/abi`, each after the heading that it stands under.
+fn listed(file: &str) -> Vec<(String, String)> {
+    let text = std::fs::read_to_string(source(&format!("abi/{file}"))).unwrap();
+    let (mut heading, mut words) = ("", Vec::new());
+    for word in text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace) {
+        match word.strip_suffix(':') {
+            Some(next) => heading = next,
+            None => words.push((heading.to_owned(), word.to_owned())),
+        }
+    }
+    words
+}
+
 #[test]
 fn every_symbol_of_the_newest_peers_is_exported_at_its_version() {
     let ours = symbols(dist("lib/libomp.so"));
@@ -25,6 +38,7 @@ fn every_symbol_of_the_newest_peers_is_exported_at_its_version() {
     // The other entries name the versions themselves.
     let wanted: Vec<_> = gnu
         .into_iter()
+        .chain(listed("gcc17-symbols.txt").into_iter().map(|(version, name)| format!("{name}@{version}")))
         .chain(llvm)
         .filter(|name| name.split_once('@').is_some_and(|(name, version)| name != version))
         .collect();
@@ -95,6 +109,63 @@ fn programs_from_gcc_16_run() {
 }
 
 #[test]
+fn the_calls_of_gcc_17_work_and_bring_their_events() {
+    let [_, library] = against_our_prefix();
+    // Only the tools' header is ours, as gcc has none.
+    let program = build("gcc", "abi/gcc17.c", &[&library, "-idirafter", &dist("include").to_string_lossy()]);
+    on_ferromp(&program).env("OMP_CANCELLATION", "true").succeeds();
+    on_ferromp(&program).arg("as a tool").succeeds();
+    let checked = on_ferromp(&program).env("OMP_TOOL_LIBRARIES", build_library("gcc", "tools/checker.c")).succeeds();
+    assert!(checked.stdout.starts_with("checked"), "{checked:?}");
+}
+
+/// Runs a program with teams of each size, alone and under the tool that checks events.
+fn run_in_all_teams(program: &Path, name: &str) {
+    let checker = build_library("gcc", "tools/checker.c");
+    for threads in TEAM_SIZES {
+        construct(on_ferromp(program), name, threads).succeeds();
+        construct(on_ferromp(program), name, threads).env("OMP_TOOL_LIBRARIES", &checker).succeeds();
+    }
+}
+
+#[test]
+fn dependences_reach_through_transparent_tasks() {
+    let name = "abi/transparent.c";
+    run_in_all_teams(&build("clang-22", name, &["-Wl,--wrap=__kmpc_omp_task_alloc"]), name);
+}
+
+#[test]
+fn cancellation_completes_tasks_whose_events_are_yet_to_come() {
+    let name = "abi/cancelled_events.c";
+    compilers(name).into_iter().for_each(|compiler| run_in_all_teams(&build(compiler, name, &[]), name));
+}
+
+#[test]
+fn teams_leave_the_threads_that_are_reserved_for_free_agents() {
+    let program = build("gcc", "abi/team_size.c", &[]);
+    for (limit, reserve, expected) in [
+        ("8", "structured(2),free_agent(3)", "5 of 8"),
+        ("8", "structured", "8 of 8"),
+        ("", "free_agent(3)", "9 of 2147483647"),
+        ("", "free_agent", "1 of 2147483647"),
+    ] {
+        let outcome =
+            on_ferromp(&program).env("OMP_THREAD_LIMIT", limit).env("OMP_THREADS_RESERVE", reserve).succeeds();
+        assert_eq!((&*outcome.stdout, &*outcome.stderr), (expected, ""), "{reserve}");
+    }
+}
+
+#[test]
+fn libomptarget_keeps_its_devices_under_the_settings_for_devices() {
+    let options = ["-fopenmp-targets=x86_64-pc-linux-gnu", &format!("-Wl,-rpath,{LLVM}/lib")];
+    let run = |name, value| on_ferromp(build("clang-22", "switching/offload.c", &options)).env(name, value).outcome();
+    let mandatory = run("OMP_TARGET_OFFLOAD", "mandatory");
+    assert!(mandatory.stdout.contains("on host 0") && mandatory.stderr.is_empty(), "{mandatory:?}");
+    let warned = run("OMP_AVAILABLE_DEVICES", "kind(gpu)").stderr;
+    assert_eq!(warned.matches("cannot select libomptarget's devices").count(), 1, "{warned}");
+}
+
+#[test]
 fn the_newest_constructs_work() {
     // LLVM keeps the device routines in a library of their own, which needs a device.
     let [_, library] = against_our_prefix();
@@ -146,7 +217,7 @@ fn programs_build_against_our_headers_and_module() {
     let module = dist("include/omp_lib.f90");
     let names = ["locks.c", "allocators.c", "detach.c", "dependences.c", "teams.c", "destructors.cpp"]
         .map(|name| format!("constructs/{name}"));
-    for name in names.iter().map(String::as_str).chain(["abi/include_file.f"]) {
+    for name in names.iter().map(String::as_str).chain(["abi/include_file.f", "abi/host60.c", "abi/containers.cpp"]) {
         for compiler in compilers(name) {
             construct(on_ferromp(build(compiler, name, &[&include, &library, "-Werror"])), name, "3").succeeds();
         }
@@ -156,19 +227,69 @@ fn programs_build_against_our_headers_and_module() {
         Command::new(compiler).arg("-c").arg(&module).current_dir(&folder).succeeds();
         let options =
             [&format!("-I{}", folder.path().display()), &format!("{}/omp_lib.o", folder.path().display()), &library];
-        on_ferromp(build(compiler, "constructs/fortran.f90", &options.map(String::as_str))).succeeds();
+        for name in ["constructs/fortran.f90", "abi/host60.f90"] {
+            on_ferromp(build(compiler, name, &options.map(String::as_str))).succeeds();
+        }
     }
+}
+
+fn check_c(compiler: &str, include: &Path, text: &str) {
+    let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
+    std::fs::write(&file, format!("#include <stddef.h>\n#include <omp.h>\n#include <omp-tools.h>\n{text}")).unwrap();
+    Command::new(compiler).args(["-fsyntax-only", "-w", "-I"]).arg(include).arg(file.path()).succeeds();
+}
+
+#[test]
+fn our_headers_module_and_libraries_have_the_standards_names() {
+    let (mut c, mut fortran) = (String::new(), String::new());
+    let exported = [symbols(dist("lib/libomp.so")), symbols(dist("lib/libompd.so"))];
+    let is_exported = |name| exported.iter().flatten().any(|symbol| symbol.split('@').next() == Some(name));
+    let names = listed("standard-names.txt");
+    for (index, (heading, word)) in names.iter().enumerate() {
+        let (name, value) = word.split_once('=').unwrap_or((word, word));
+        match &**heading {
+            "types" => c += &format!("{name} *type{index};\n"),
+            "constants" => c += &format!("_Static_assert((unsigned){name} == (unsigned){value}, \"\");\n"),
+            "routines" => {
+                assert!(is_exported(name), "{name}");
+                c += &format!("void *routine{index} = {name};\n");
+            }
+            "records" => {
+                let (record, fields) = name.split_once('.').unwrap();
+                let offsets: Vec<_> = fields.split('.').map(|field| format!("offsetof({record}, {field})")).collect();
+                for (earlier, later) in std::iter::once(&"0".to_owned()).chain(&offsets).zip(&offsets) {
+                    c += &format!("_Static_assert({earlier} <= {later}, \"\");\n");
+                }
+            }
+            _ => assert_eq!(heading, "kinds"),
+        }
+        let is_in_fortran = name.starts_with("omp_") && !["types", "records"].contains(&&**heading);
+        if is_in_fortran {
+            fortran += &format!("use omp_lib, only: {name}\n");
+        }
+    }
+    compilers("c").into_iter().for_each(|compiler| check_c(compiler, &dist("include"), &c));
+    let (folder, module) =
+        (tempfile::tempdir().unwrap(), std::fs::read_to_string(dist("include/omp_lib.f90")).unwrap());
+    std::fs::write(folder.path().join("names.f90"), module + &fortran + "end\n").unwrap();
+    Command::new("gfortran").args(["-fsyntax-only", "names.f90"]).current_dir(&folder).succeeds();
 }
 
 #[test]
 fn omp_tools_h_agrees_with_omp_sys_and_with_llvms_header() {
     use omp_sys::{ompd, ompt};
     use std::mem::offset_of;
+    let llvms = Path::new(LLVM).join("lib/clang/22/include");
+    // It lacks some of OpenMP 6.0.
+    let llvms_text = std::fs::read_to_string(llvms.join("omp-tools.h")).unwrap();
+    let llvms_words: BTreeSet<_> = llvms_text.split([' ', '\n', '=']).collect();
     let mut facts: Vec<(String, usize)> = Vec::new();
     for (name, value) in ompt::ENUMERATIONS.iter().chain(ompd::ENUMERATIONS).flat_map(|enumeration| enumeration.values)
     {
-        facts.push((format!("(unsigned){}", name.to_string_lossy()), *value as usize));
+        let name = name.to_str().unwrap();
+        facts.extend(llvms_words.contains(name).then(|| (format!("(unsigned){name}"), *value as usize)));
     }
+    assert!(facts.len() > 200, "{}", facts.len());
     macro_rules! layouts {
         ($($Type:ty = $c_type:ident { $($field:ident = $c_field:ident),* })*) => {$(
             facts.push((format!("sizeof({})", stringify!($c_type)), size_of::<$Type>()));
@@ -188,9 +309,7 @@ fn omp_tools_h_agrees_with_omp_sys_and_with_llvms_header() {
     }
     let assertions: String =
         facts.iter().map(|(fact, value)| format!("_Static_assert({fact} == {value}, \"\");\n")).collect();
-    let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
-    std::fs::write(&file, format!("#include <stddef.h>\n#include <omp-tools.h>\n{assertions}")).unwrap();
-    for include in [dist("include"), Path::new(LLVM).join("lib/clang/22/include")] {
-        Command::new("clang-22").args(["-fsyntax-only", "-w", "-I"]).arg(include).arg(file.path()).succeeds();
+    for include in [dist("include"), llvms] {
+        check_c("clang-22", &include, &assertions);
     }
 }

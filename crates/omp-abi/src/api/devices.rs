@@ -7,22 +7,36 @@ use crate::caller;
 use crate::dependences::{gnu_object, llvm_object};
 use crate::entry::{items, text};
 use omp_runtime::raw::{Asker, Dialect, Flags};
-use omp_sys::omp::{InteropProperty, InteropResult};
-use std::ffi::{CStr, c_char};
+use omp_sys::omp::{HOST_UID, INITIAL_DEVICE, INVALID_DEVICE, InteropProperty, InteropResult};
+use std::ffi::c_char;
 use std::ptr;
 
-const INITIAL_DEVICE: i32 = -1;
 const DEFAULT_DEVICE: i32 = -5;
-const HOST_UID: &CStr = c"OMP_INITIAL_DEVICE";
+
+/// Puts the default device in the place of `omp_default_device`.
+pub(super) fn resolve(call: Call, device: i32) -> i32 {
+    if device == DEFAULT_DEVICE { omp_get_default_device(call) } else { device }
+}
 
 pub(super) fn is_host(call: Call, device: i32) -> bool {
-    let device = if device == DEFAULT_DEVICE { Asker::ask(Asker::icvs).default_device } else { device };
+    let device = resolve(call, device);
     device == INITIAL_DEVICE || device == omp_get_initial_device(call)
 }
 
 queries! {
-    omp_get_default_device = |thread| thread.icvs().default_device;
     omp_is_initial_device = |_| true;
+}
+
+pub fn omp_get_default_device(call: Call) -> i32 {
+    let (device, settings) = Asker::ask(|thread| (thread.icvs().default_device, thread.settings()));
+    if device != INVALID_DEVICE || settings.icvs.default_device != INVALID_DEVICE {
+        device
+    } else if settings.lacks_default_device && omp_get_num_devices(call) > 0 {
+        // The settings know nothing of libomptarget's devices.
+        0
+    } else {
+        call.dialect.conventions().invalid_device
+    }
 }
 
 pub fn omp_get_num_devices(call: Call) -> i32 {

@@ -1,8 +1,8 @@
-//! Fortran's forms of the routines that take or give strings or addresses. A string's length follows all other arguments, and a
-//! string result is given through two arguments in front.
+//! Fortran's forms of the routines that the table cannot describe, such as those with strings or addresses. A string's
+//! length follows all other arguments, and a string result is given through two arguments in front.
 
 use super::kinds::*;
-use super::{Call, affinity, devices, queries, routines, vendor};
+use super::{Call, affinity, devices, limits, partitions, queries, routines, vendor};
 use crate::caller;
 use crate::entry::{Site, items, text};
 use omp_runtime::raw::Dialect;
@@ -28,11 +28,13 @@ export_in_both_dialects! {
     omp_get_interop_type_desc_ = interop_type;
     omp_get_interop_rc_desc_ = interop_result;
     kmp_set_defaults_ = set_defaults;
+    omp_control_tool_ = control_tool;
+    omp_control_tool_8_ = control_tool_widely;
+    omp_get_gprivate_limit_ = group_limit;
 }
 
 export! {
-    omp_control_tool_ = control_tool;
-
+    omp_init_mempartitioner_ = init_partitioner;
 }
 
 entry_point!("" "_" Llvm from_fortran, kmp_malloc(size: Size) -> Pointer);
@@ -114,6 +116,21 @@ string_results! {
     interop_result(interop: usize, code: i32) = omp_get_interop_rc_desc(interop, code);
 }
 
-extern "C" fn control_tool(site: Site, command: &i32, modifier: &i32) -> i32 {
-    queries::omp_control_tool(call::<false>(site), *command, *modifier, std::ptr::null_mut())
+extern "C" fn control_tool<const GNU: bool>(site: Site, command: &i32, modifier: &i32) -> i32 {
+    queries::omp_control_tool(call::<GNU>(site), *command, *modifier, std::ptr::null_mut())
+}
+
+unsafe extern "C" fn control_tool_widely<const GNU: bool>(site: Site, command: &i32, modifier: usize) -> i32 {
+    // SAFETY: the API's contract.
+    control_tool::<GNU>(site, command, &unsafe { Int::from_wide_fortran(modifier) })
+}
+
+unsafe extern "C" fn group_limit<const GNU: bool>(site: Site, device: &i32, access: Option<&i32>) -> usize {
+    // SAFETY: the API's contract.
+    unsafe { limits::omp_get_gprivate_limit(call::<GNU>(site), *device, access.copied().unwrap_or_default()) }
+}
+
+unsafe extern "C" fn init_partitioner(_: Site, handle: *mut usize, _lifetime: &i32, compute: usize, release: usize) {
+    // SAFETY: the API's contract.
+    unsafe { partitions::init_partitioner(handle, compute, release, true) }
 }

@@ -59,13 +59,14 @@ macro_rules! kinds {
 kinds! {
     by_reference Int: i32, |wide: i64| wide.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
     by_reference Logical: i32, |wide| i32::from(wide != 0);
-    by_reference Bind PauseKind Property: i32;
+    by_reference Bind PauseKind Property Access Lifetime: i32;
     by_reference Sched Hint: u32;
     by_reference Size Allocator Memspace Interop: usize;
     by_reference IntPtr: isize;
     by_reference Double: f64;
     by_reference HeldPointer: *mut u8;
-    alike Event: usize;
+    alike Event ComputeProcedure ReleaseProcedure: usize;
+    alike PartitionerOut PartitionerRef PartitionOut PartitionRef: *mut usize;
     alike Pointer Buffer: *mut u8;
     alike ConstPointer Depends: *const u8;
     alike Text: *const c_char;

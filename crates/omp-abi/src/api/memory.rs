@@ -14,7 +14,7 @@ fn is_space(handle: usize) -> bool {
 
 pub unsafe fn omp_init_allocator(_: Call, space: usize, count: i32, traits: *const AllocatorTrait) -> usize {
     // SAFETY: the API's contract.
-    is_space(space).then(|| memory::create(unsafe { items(traits, count) })).flatten().unwrap_or_default()
+    is_space(space).then(|| unsafe { memory::create(space, items(traits, count)) }).flatten().unwrap_or_default()
 }
 
 pub unsafe fn omp_destroy_allocator(_: Call, allocator: usize) {
@@ -118,9 +118,9 @@ pub fn omp_get_memspace_num_resources(_: Call, space: usize) -> i32 {
     is_space(space).into()
 }
 
+/// It does not read the handle, so Fortran may pass that by value or by reference.
 pub fn omp_get_memspace_pagesize(_: Call, _space: usize) -> usize {
-    // SAFETY: no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+    memory::page_size()
 }
 
 pub unsafe fn omp_get_submemspace(_: Call, space: usize, count: i32, resources: *const i32) -> usize {

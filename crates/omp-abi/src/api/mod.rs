@@ -8,9 +8,11 @@ mod affinity;
 mod devices;
 
 mod kinds;
+mod limits;
 pub mod locks;
 pub mod memory;
 mod offload;
+mod partitions;
 mod queries;
 mod vendor;
 
@@ -28,7 +30,7 @@ pub struct Call {
 }
 
 mod routines {
-    pub use super::{affinity::*, devices::*, locks::*, memory::*, queries::*, vendor::*};
+    pub use super::{affinity::*, devices::*, limits::*, locks::*, memory::*, partitions::*, queries::*, vendor::*};
 }
 
 macro_rules! entry_point {

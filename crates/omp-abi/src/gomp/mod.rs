@@ -3,6 +3,7 @@
 //! Every `unsafe` block here relies on the same contract, which the comments call "gcc's contract": the arguments are
 //! what gcc's code passes to libgomp.
 
+mod announced;
 mod loops;
 mod reductions;
 mod regions;

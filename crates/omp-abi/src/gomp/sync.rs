@@ -29,7 +29,8 @@ export! {
 // SAFETY: all zeros is a free lock.
 static CRITICAL_LOCK: caller::Alone = unsafe { std::mem::zeroed() };
 
-/// gcc calls this for explicit barriers and for some implicit ones alike. Only that of `single` can be told apart.
+/// Before version 17, gcc calls this for explicit barriers and for some implicit ones alike. Only that of `single`
+/// can be told apart.
 extern "C" fn barrier(site: Site) -> bool {
     let thread = caller::thread();
     let kind =

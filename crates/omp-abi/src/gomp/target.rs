@@ -8,7 +8,6 @@ use omp_runtime::raw::{CallSite, Copies, Flags, Offload, Thread, message};
 use omp_sys::omp::INVALID_DEVICE;
 use smallvec::SmallVec;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 export! {
     GOMP_target_ext = target;
@@ -37,10 +36,9 @@ const HOST_FALLBACK: i32 = -2;
 
 /// A binary that holds code for a device announces it as it loads.
 extern "C" fn warn_of_device_code(_: Site) {
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    // Relaxed: guards no data.
-    if caller::thread().settings().offload != Offload::Disabled && !HAS_WARNED.swap(true, Relaxed) {
-        message::warn("this program has device code from gcc, but its target regions will run on the host");
+    static DEVICE_CODE: message::Once = message::Once::new();
+    if caller::thread().settings().offload != Offload::Disabled {
+        DEVICE_CODE.warn("this program has device code from gcc, but its target regions will run on the host");
     }
 }
 

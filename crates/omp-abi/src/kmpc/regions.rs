@@ -3,7 +3,7 @@
 use super::{Gtid, LLVM, Location};
 use crate::caller;
 use crate::entry::{Site, Variadic, items, nothing, text};
-use omp_runtime::raw::{Body, League, Offload, Participant, Request, Thread, ThreadList};
+use omp_runtime::raw::{Body, League, Offload, Participant, Request, Thread, ThreadList, message};
 use omp_sys::omp::ProcBind;
 use omp_sys::ompt::Severity;
 
@@ -223,8 +223,17 @@ extern "C" fn may_fork(_: Site) -> i32 {
     1
 }
 
+/// libomptarget asks this as it starts.
 extern "C" fn offload(_: Site) -> i32 {
-    match caller::thread().settings().offload {
+    static IGNORED: message::Once = message::Once::new();
+    let settings = caller::thread().settings();
+    if settings.selects_devices {
+        IGNORED.warn(
+            "lists and traits in OMP_DEFAULT_DEVICE and OMP_AVAILABLE_DEVICES cannot select libomptarget's devices; \
+             use OMP_DEFAULT_DEVICE with one number",
+        );
+    }
+    match settings.offload {
         Offload::Disabled => 0,
         Offload::Default => 1,
         Offload::Mandatory => 2,

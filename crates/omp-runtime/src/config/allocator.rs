@@ -32,13 +32,20 @@ pub(crate) fn parse_setting(text: &str) -> Parsed<usize> {
         let (key, value) = item.split_once('=').ok_or("a trait has no value")?;
         let key = constant("omp_atk_", key)? as i32;
         let value = match TraitKey::from_raw(key) {
-            Some(TraitKey::Alignment | TraitKey::PoolSize) => parse::size(value.trim(), 1, 1..=u64::MAX)? as usize,
+            Some(TraitKey::Alignment | TraitKey::PoolSize | TraitKey::PartSize) => {
+                parse::size(value.trim(), 1, 1..=u64::MAX)? as usize
+            }
+            Some(TraitKey::PinDevice | TraitKey::PreferredDevice | TraitKey::PartitionerArg) => {
+                parse::number(value, 0..=u64::MAX)? as usize
+            }
+            Some(TraitKey::Partitioner) => return Err("only a program can make a partitioner".into()),
             Some(TraitKey::FbData) => parse_setting(value.split(':').next().unwrap_or_default())?,
             _ => constant("omp_atv_", value)?,
         };
         Ok(AllocatorTrait { key, value })
     })?;
-    create(&traits).ok_or("a trait has a value that it cannot take".into())
+    // SAFETY: no trait is a partitioner.
+    unsafe { create(*space as usize, &traits) }.ok_or("a trait has a value that it cannot take".into())
 }
 
 pub(crate) fn name(handle: usize) -> String {

@@ -1,5 +1,6 @@
 //! `OMP_DISPLAY_ENV`.
 
+use super::counts::Reserve;
 use super::{Dialect, RUNTIME_NAME, Schedule, Settings, WaitPolicy, allocator};
 use crate::os::cpus::CpuSet;
 
@@ -36,6 +37,7 @@ pub fn describe(settings: &Settings, verbose: bool, dialect: Dialect) -> String 
 fn list(settings: &Settings, verbose: bool, dialect: Dialect) -> Vec<(&'static str, String)> {
     let icvs = settings.icvs;
     let Schedule { kind, chunk, monotonic } = icvs.runtime_schedule(dialect);
+    let Reserve { structured, free_agents } = settings.reserve;
     let modifier = if monotonic { "MONOTONIC:" } else { "" };
     let variable = |name| std::env::var(name).unwrap_or_default();
     let switch = |on| if on { "enabled" } else { "disabled" }.to_owned();
@@ -45,6 +47,7 @@ fn list(settings: &Settings, verbose: bool, dialect: Dialect) -> Vec<(&'static s
             settings.affinity_format.clone().unwrap_or_else(|| dialect.conventions().affinity_format.into()),
         ),
         ("OMP_ALLOCATOR", allocator::name(settings.allocator)),
+        ("OMP_AVAILABLE_DEVICES", settings.available_devices.clone().unwrap_or("*".into())),
         ("OMP_CANCELLATION", upper(settings.cancellation)),
         ("OMP_DEBUG", switch(settings.debug)),
         ("OMP_DEFAULT_DEVICE", icvs.default_device.to_string()),
@@ -68,6 +71,7 @@ fn list(settings: &Settings, verbose: bool, dialect: Dialect) -> Vec<(&'static s
         ("OMP_STACKSIZE", format!("{}K", settings.stack_size.div_ceil(1024))),
         ("OMP_TARGET_OFFLOAD", upper(settings.offload)),
         ("OMP_TEAMS_THREAD_LIMIT", settings.teams_thread_limit.to_string()),
+        ("OMP_THREADS_RESERVE", format!("structured({structured}),free_agent({free_agents})")),
         ("OMP_THREAD_LIMIT", icvs.thread_limit.to_string()),
         ("OMP_TOOL", switch(["", "enabled"].contains(&omp_sys::text::unwrapped(&variable("OMP_TOOL").to_lowercase())))),
         ("OMP_TOOL_LIBRARIES", variable("OMP_TOOL_LIBRARIES")),

@@ -3,6 +3,8 @@
 mod allocator;
 mod binding;
 mod conventions;
+mod counts;
+mod devices;
 mod display;
 mod icvs;
 mod machine;
@@ -92,6 +94,13 @@ pub struct Settings {
     pub icvs: Icvs,
     pub allocator: usize,
     pub offload: Offload,
+    /// The value of `OMP_AVAILABLE_DEVICES`.
+    pub(crate) available_devices: Option<String>,
+    /// A setting picks devices by traits or from a list, and so would have to know of libomptarget's.
+    pub selects_devices: bool,
+    /// The default device is the invalid one only because offloading is mandatory and the runtime has no device.
+    pub lacks_default_device: bool,
+    pub(crate) reserve: counts::Reserve,
     pub(crate) threads: Vec<u32>,
     pub(crate) binds: Vec<ProcBind>,
     pub places: Vec<CpuSet>,
@@ -160,16 +169,22 @@ pub(crate) fn load(new_overrides: &[(String, String)]) {
 impl Settings {
     fn read(source: &Source, machine: Machine) -> Self {
         let quota = crate::os::cgroup::cpu_quota(machine.root);
-        let whole_machine = machine.whole();
+        let (root, whole_machine) = (machine.root, machine.whole());
         let binding::Plan { cpus, places, binds, unbinds, deals_places, keeps_masks } = binding::plan(source, machine);
         let cores = source
             .number("FERROMP_CORES", 1)
             .unwrap_or(cpus.len().min(quota.unwrap_or(u32::MAX)))
             .clamp(1, MAX_THREADS);
-        let legal = "a number from 1 to 8192, or a list of them with commas";
-        let threads = source.read("OMP_NUM_THREADS", legal, |text| {
-            parse::list(text, |item| parse::number(item, 1..=MAX_THREADS.into()).map(|count| count as u32))
+        let machine = Machine { root, cpus: cpus.clone() };
+        let threads = source.read("OMP_NUM_THREADS", counts::LIST_FORMS, |text| {
+            parse::list(text, |item| counts::threads(item, MAX_THREADS, &machine))
         });
+        let limit =
+            |name| source.read(name, counts::LIMIT_FORMS, |text| counts::threads(text, INT_MAX as u32, &machine));
+        let thread_limit = ["OMP_THREAD_LIMIT", "KMP_DEVICE_THREAD_LIMIT", "KMP_ALL_THREADS"].map(limit);
+        let thread_limit = thread_limit.into_iter().flatten().min().unwrap_or(INT_MAX as u32);
+        let reserve =
+            source.read("OMP_THREADS_RESERVE", counts::RESERVE_FORMS, |text| counts::reserve(text, thread_limit));
         let library = source.read("KMP_LIBRARY", "serial, turnaround or throughput", |text| {
             parse::word(
                 text,
@@ -194,15 +209,16 @@ impl Settings {
                 )
             })
             .unwrap_or_default();
-        let default_device = if offload == Offload::Mandatory { INVALID_DEVICE } else { 0 };
+        let choice =
+            source.read("OMP_DEFAULT_DEVICE", devices::DEFAULT_FORMS, |text| devices::default_device(text, root));
+        let available_devices = source
+            .read("OMP_AVAILABLE_DEVICES", devices::AVAILABLE_FORMS, |text| devices::available_devices(text, root));
+        let default_device = choice.and_then(|choice| choice.device);
+        let lacks_default_device = default_device.is_none() && offload == Offload::Mandatory;
 
         let mut icvs = Icvs {
-            thread_limit: ["OMP_THREAD_LIMIT", "KMP_DEVICE_THREAD_LIMIT", "KMP_ALL_THREADS"]
-                .into_iter()
-                .filter_map(|name| source.number(name, 1))
-                .min()
-                .unwrap_or(INT_MAX as u32),
-            default_device: source.number("OMP_DEFAULT_DEVICE", 0).map_or(default_device, |device| device as i32),
+            thread_limit,
+            default_device: default_device.unwrap_or(if lacks_default_device { INVALID_DEVICE } else { 0 }),
             dynamic: source.boolean("OMP_DYNAMIC").unwrap_or(false),
             bind: binds.first().map_or(0, |&bind| bind as u16),
             ..Icvs::default()
@@ -251,10 +267,15 @@ impl Settings {
                 .read("OMP_ALLOCATOR", allocator::SETTING_FORMS, allocator::parse_setting)
                 .unwrap_or(memory::DEFAULT),
             offload,
+            selects_devices: available_devices.as_ref().is_some_and(|list| list != "*")
+                || choice.is_some_and(|choice| choice.passed_over_devices),
+            available_devices,
+            lacks_default_device,
+            reserve: reserve.unwrap_or_default(),
             stack_size: read_stack_size(source),
             throttled_spin_micros: spin_micros.min(THROTTLED_SPIN_MICROS),
             teams: source.number("OMP_NUM_TEAMS", 1).unwrap_or(0),
-            teams_thread_limit: source.number("OMP_TEAMS_THREAD_LIMIT", 1).unwrap_or(0),
+            teams_thread_limit: limit("OMP_TEAMS_THREAD_LIMIT").unwrap_or(0),
             display_env: (source.read("OMP_DISPLAY_ENV", "true, false or verbose", |text| {
                 if text == "verbose" { Ok(Some(true)) } else { parse::boolean(text).map(|on| on.then_some(false)) }
             }))
@@ -278,6 +299,15 @@ impl Settings {
             wait_policy,
             spin_micros,
             display_affinity,
+        }
+    }
+
+    /// The most threads that the teams of a contention group may have under `icvs`.
+    #[inline]
+    pub(crate) fn structured_limit(&self, icvs: &Icvs) -> u32 {
+        match self.reserve.free_agents {
+            0 => icvs.thread_limit,
+            reserved => icvs.thread_limit.min(self.icvs.thread_limit - reserved),
         }
     }
 

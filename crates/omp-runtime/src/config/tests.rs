@@ -24,6 +24,11 @@ fn read(root: &Path, name: &str, value: &str) -> (Settings, Vec<String>) {
 const EXAMPLES: &[(&str, &str)] = &[
     ("OMP_NUM_THREADS", "4,3"),
     ("OMP_THREAD_LIMIT", "12"),
+    ("OMP_NUM_THREADS", "n_sockets,n_cores"),
+    ("OMP_THREAD_LIMIT", "n_threads"),
+    ("OMP_THREADS_RESERVE", "structured(5),free_agent(2)"),
+    ("OMP_DEFAULT_DEVICE", "3,(kind(gpu)||isa(x))&&!uid(a)[1],initial"),
+    ("OMP_AVAILABLE_DEVICES", "uid(gpu-1),kind(gpu)&&!vendor(amd)[:2],*"),
     ("OMP_DYNAMIC", "true"),
     ("OMP_NESTED", "true"),
     ("OMP_MAX_ACTIVE_LEVELS", "3"),
@@ -130,6 +135,14 @@ fn absurd_values_are_refused() {
     for (name, value) in [
         ("OMP_NUM_THREADS", "1000000"),
         ("OMP_STACKSIZE", "1T"),
+        ("OMP_NUM_THREADS", "n_gpus"),
+        ("OMP_THREADS_RESERVE", "structured(1),structured(2)"),
+        ("OMP_DEFAULT_DEVICE", "kind(gpu)&&isa(a)||isa(b)"),
+        ("OMP_DEFAULT_DEVICE", "colour(red)"),
+        ("OMP_DEFAULT_DEVICE", &"(".repeat(100_000)),
+        ("OMP_AVAILABLE_DEVICES", "kind(host)"),
+        ("OMP_ALLOCATOR", "omp_default_mem_space:partition=partitioner"),
+        ("OMP_ALLOCATOR", "omp_default_mem_space:partitioner=1"),
         ("OMP_PLACES", "{0}:1000000000"),
         ("OMP_PLACES", "{0:8000}:8000:0"),
         ("GOMP_CPU_AFFINITY", "0-1000000000"),
@@ -157,4 +170,60 @@ fn places_follow_the_topology() {
         let places: Vec<_> = read(root.path(), name, value).0.places.iter().map(CpuSet::to_string).collect();
         assert_eq!(places.join(" "), expected, "{name}={value}");
     }
+}
+
+#[test]
+fn abstract_names_count_places() {
+    let root = two_sockets();
+    let read = |name, value| read(root.path(), name, value).0;
+    assert_eq!(read("OMP_NUM_THREADS", "n_sockets,n_cores,3,n_threads").threads, [2, 8, 3, 16]);
+    assert_eq!(read("OMP_THREAD_LIMIT", "n_cores").icvs.thread_limit, 8);
+    assert_eq!(read("OMP_TEAMS_THREAD_LIMIT", "n_sockets").teams_thread_limit, 2);
+}
+
+#[test]
+fn reserves_fit_within_the_thread_limit() {
+    for (value, expected) in [
+        ("4", Some((4, 0))),
+        ("0", Some((1, 0))),
+        ("structured", Some((8, 0))),
+        ("free_agent", Some((1, 7))),
+        ("free_agent(8)", Some((1, 7))),
+        ("free_agent(2),structured(6)", Some((6, 2))),
+        ("free_agent(3),structured(6)", None),
+    ] {
+        assert_eq!(counts::reserve(value, 8).ok().map(|it| (it.structured, it.free_agents)), expected, "{value}");
+    }
+}
+
+#[test]
+fn the_default_device_is_the_first_that_exists() {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::create_dir(root.path().join("proc")).unwrap();
+    std::fs::write(root.path().join("proc/cpuinfo"), "vendor_id\t: AuthenticAMD\nflags\t\t: sse2 avx2\n").unwrap();
+    let (host, invalid) = (omp_sys::omp::INITIAL_DEVICE, INVALID_DEVICE);
+    for (value, expected) in [
+        ("2", 2),
+        ("2,0", 0),
+        ("initial", host),
+        ("invalid,initial", invalid),
+        ("kind(gpu)", invalid),
+        ("kind(gpu),default", 0),
+        ("kind(host)[0]", host),
+        ("kind(host)[1]", invalid),
+        ("*,invalid", invalid),
+        ("vendor(amd) && isa(avx2) && !isa(avx)", host),
+        ("!(kind(gpu) || device_num(0))", invalid),
+        ("uid(OMP_INITIAL_DEVICE)", host),
+    ] {
+        let (settings, complaints) = read(root.path(), "OMP_DEFAULT_DEVICE", value);
+        assert_eq!((settings.icvs.default_device, complaints), (expected, Vec::new()), "{value}");
+    }
+}
+
+#[test]
+fn an_allocator_takes_the_traits_with_numbers() {
+    let value = "omp_default_mem_space:partition=interleaved,part_size=64k,preferred_device=0,atomic_scope=all";
+    let (settings, complaints) = read(Path::new(NO_SYSFS), "OMP_ALLOCATOR", value);
+    assert!(complaints.is_empty() && settings.allocator != memory::DEFAULT, "{complaints:?}");
 }

@@ -26,7 +26,7 @@ macro_rules! breakpoints {
 breakpoints! {
     ompd_dll_locations_valid
     ompd_bp_thread_begin ompd_bp_thread_end ompd_bp_parallel_begin ompd_bp_parallel_end
-    ompd_bp_task_begin ompd_bp_task_end ompd_bp_device_begin ompd_bp_device_end
+    ompd_bp_teams_begin ompd_bp_teams_end ompd_bp_task_begin ompd_bp_task_end ompd_bp_device_begin ompd_bp_device_end
 }
 
 /// Passes a breakpoint function under `OMP_DEBUG=enabled`.

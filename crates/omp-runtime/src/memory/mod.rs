@@ -1,6 +1,7 @@
 //! Memory allocators. On the host every memory space is ordinary memory; the traits are what differ.
 
 mod copies;
+pub mod partitions;
 mod pinned;
 pub mod threadprivate;
 
@@ -10,7 +11,9 @@ pub use pinned::LastPinned;
 use crate::message;
 use crate::os::process_lock::ProcessLock;
 use omp_sys::omp::{AllocatorTrait, PredefinedAllocator, TRAIT_DEFAULT, TraitKey, TraitValue};
+use partitions::Partitioner;
 use std::collections::BTreeSet;
+use std::num::NonZero;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -30,6 +33,9 @@ struct Allocator {
     fallback: TraitValue,
     fallback_allocator: usize,
     is_pinned: bool,
+    space: usize,
+    partitioner: Option<Partitioner>,
+    partitioner_argument: usize,
 }
 
 impl Allocator {
@@ -41,6 +47,9 @@ impl Allocator {
             fallback,
             fallback_allocator: 0,
             is_pinned,
+            space: 0,
+            partitioner: None,
+            partitioner_argument: 0,
         }
     }
 
@@ -58,7 +67,7 @@ impl Allocator {
     }
 
     fn is_malloc(&self) -> bool {
-        self.pool_size == usize::MAX && !self.is_pinned
+        self.pool_size == usize::MAX && !self.is_pinned && self.partitioner.is_none()
     }
 
     /// A pool also pays for each block's header, as in libgomp and libomp. Relaxed: only a count.
@@ -87,9 +96,12 @@ struct Header {
 }
 
 /// A new allocator's handle; none if a trait is not legal.
-pub fn create(traits: &[AllocatorTrait]) -> Option<usize> {
+///
+/// # Safety
+/// A partitioner's handle is the address of a [`Partitioner`] whose procedures are what the standard says.
+pub unsafe fn create(space: usize, traits: &[AllocatorTrait]) -> Option<usize> {
     use TraitValue::*;
-    let mut allocator = Allocator::plain(DefaultMemFb, false);
+    let (mut allocator, mut partition) = (Allocator { space, ..Allocator::plain(DefaultMemFb, false) }, Environment);
     for &AllocatorTrait { key, value } in traits {
         let named =
             |legal: &[TraitValue]| TraitValue::from_raw(value.try_into().ok()?).filter(|value| legal.contains(value));
@@ -100,13 +112,20 @@ pub fn create(traits: &[AllocatorTrait]) -> Option<usize> {
             TraitKey::Fallback => allocator.fallback = named(&[DefaultMemFb, NullFb, AbortFb, AllocatorFb])?,
             TraitKey::FbData => allocator.fallback_allocator = value,
             TraitKey::Pinned => allocator.is_pinned = named(&[False, True])? == True,
+            TraitKey::Partition => partition = named(&[Environment, Nearest, Blocked, Interleaved, ByPartitioner])?,
+            // SAFETY: the caller's contract.
+            TraitKey::Partitioner => allocator.partitioner = unsafe { (value as *const Partitioner).as_ref() }.copied(),
+            TraitKey::PartitionerArg => allocator.partitioner_argument = value,
             // These only promise or hint; all host memory meets them.
             TraitKey::SyncHint => _ = named(&[Contended, Uncontended, Serialized, Private])?,
             TraitKey::Access => _ = named(&[All, Device, Cgroup, Pteam, Thread, Memspace])?,
-            TraitKey::Partition => _ = named(&[Environment, Nearest, Blocked, Interleaved])?,
-            _ => {}
+            TraitKey::PartSize => _ = NonZero::new(value)?,
+            TraitKey::TargetAccess => _ = named(&[Single, Multiple])?,
+            TraitKey::AtomicScope => _ = named(&[All, Device])?,
+            TraitKey::PinDevice | TraitKey::PreferredDevice | TraitKey::DeviceAccess => {}
         }
     }
+    allocator.partitioner = if partition == ByPartitioner { Some(allocator.partitioner?) } else { None };
     let is_complete = allocator.fallback != AllocatorFb || allocator.fallback_allocator != 0;
     is_complete.then(|| Box::into_raw(Box::new(allocator)) as usize)
 }
@@ -163,6 +182,10 @@ unsafe fn allocate_in_full<C: Caller>(mut order: Order) -> *mut u8 {
         let allocator = unsafe { Allocator::of(order.allocator) };
         order.alignment = order.alignment.max(allocator.alignment);
         if allocator.reserve(order.size) {
+            if let Some(partitioner) = allocator.partitioner {
+                // SAFETY: the contract of `create`.
+                unsafe { partitioner.consult(allocator.space, order.size, allocator.partitioner_argument) };
+            }
             match obtain::<C>(order, allocator.is_pinned) {
                 Some(block) => return block.as_ptr(),
                 None => allocator.give_back(order.size),

@@ -51,7 +51,8 @@ impl Participant {
         let (icvs, outer) = (self.tasks.icvs(), self.team().region());
         let requested = if request.threads > 0 { request.threads } else { icvs.threads.into() };
         let size = if outer.active_level < icvs.max_active_levels.into() { requested } else { 1 };
-        let team = if size > 1 && (icvs.dynamic || icvs.thread_limit < i32::MAX as u32 || size > MAX_THREADS) {
+        let is_limited = || config::get().structured_limit(&icvs) < i32::MAX as u32;
+        let team = if size > 1 && (icvs.dynamic || is_limited() || size > MAX_THREADS) {
             self.take_limited_team(size, request.shortfall.is_some())
         } else {
             self.take_team(size)
@@ -297,7 +298,8 @@ impl Fork {
     }
 }
 
-/// Applies `thread-limit-var` and the runtime's own limit. Gives the size, and what was added to `busy`.
+/// Applies `thread-limit-var`, the reserve for free agents and the runtime's own limit. Gives the size, and what was
+/// added to `busy`.
 #[cold]
 fn limit_size(mut size: u32, icvs: Icvs, outer: &Region) -> (u32, u32) {
     if size > MAX_THREADS && icvs.thread_limit > MAX_THREADS {
@@ -307,7 +309,7 @@ fn limit_size(mut size: u32, icvs: Icvs, outer: &Region) -> (u32, u32) {
         ));
         size = MAX_THREADS;
     }
-    let (limit, Some(contention)) = (icvs.thread_limit, outer.contention) else { return (size, 0) };
+    let (limit, Some(contention)) = (config::get().structured_limit(&icvs), outer.contention) else { return (size, 0) };
     if limit >= i32::MAX as u32 {
         return (size, 0);
     }

@@ -2,6 +2,7 @@
 
 mod affinity;
 mod affinity_format;
+mod announced;
 mod barrier;
 mod body;
 mod cancel;

@@ -41,6 +41,9 @@ pub fn begin_implicit_task(thread: &Participant) {
     EMIT.implicit_task(Endpoint::Begin, parallel, &task.tool.data, member.size(), index(thread), flags);
     if member.number() == 0 {
         debugger::pass(debugger::ompd_bp_parallel_begin);
+        if member.team.region().kind == Kind::League {
+            debugger::pass(debugger::ompd_bp_teams_begin);
+        }
     }
     debugger::pass(debugger::ompd_bp_task_begin);
 }
@@ -58,6 +61,9 @@ pub fn end_implicit_task(thread: &'static Participant, site: CallSite) {
     drop(region);
     debugger::pass(debugger::ompd_bp_task_end);
     if member.number() == 0 {
+        if is_league {
+            debugger::pass(debugger::ompd_bp_teams_end);
+        }
         debugger::pass(debugger::ompd_bp_parallel_end);
     }
     let flags = task.flags.get().for_tool();
