@@ -2,7 +2,9 @@
 
 use crate::{headers, link};
 use anyhow::Result;
-use omp_sys::switching::{AUDITOR, GNU_FRONT, RUNTIME};
+use omp_sys::switching::{
+    AUDITOR, BLANK_NAME, GNU_FRONT, LONGEST_NAME, NAMED_FRONT, PRELOAD, PYTHON, RUNTIME, USUAL_NAMES,
+};
 use std::path::{Path, PathBuf};
 use xshell::{Shell, cmd};
 
@@ -149,6 +151,12 @@ impl Build<'_> {
         self.library(&AUDITOR.replace("$PLATFORM", platform))
     }
 
+    /// The path of each front, and the name that it answers to.
+    fn fronts(&self) -> Vec<(PathBuf, String)> {
+        let named = USUAL_NAMES.map(|name| (self.library(&format!("{NAMED_FRONT}{name}")), name.into()));
+        [&[(self.library(GNU_FRONT), format!("{BLANK_NAME:_<LONGEST_NAME$}"))], &named[..]].concat()
+    }
+
     fn runtime(&self) -> Result<()> {
         let (shell, arch) = (self.shell, self.options.arch());
         let archive = self.cargo("omp-abi", if self.options.checked { "checked" } else { "dist" }, "libomp_abi.a")?;
@@ -162,8 +170,12 @@ impl Build<'_> {
     /// What `ferromp run` gives the loader.
     fn switch(&self) -> Result<()> {
         let (shell, linker) = (self.shell, &self.linker);
-        replace(shell, &self.library(GNU_FRONT), |new| link::front(shell, linker, &self.library(RUNTIME), new))?;
+        for (path, name) in self.fronts() {
+            replace(shell, &path, |new| link::front(shell, linker, &self.library(RUNTIME), &name, new))?;
+        }
+        replace(shell, &self.library(PYTHON), |new| Ok(shell.copy_file("python/in_python.py", new)?))?;
         let archive = self.cargo("ferromp-audit", "dist", "libferromp_audit.a")?;
+        replace(shell, &self.library(PRELOAD), |new| link::preload(shell, linker, &archive, new))?;
         let [own_platforms, narrow_platforms] = self.options.platforms();
         for platform in own_platforms {
             replace(shell, &self.auditor(platform), |new| link::auditor(shell, linker, &archive, new))?;
@@ -220,7 +232,8 @@ impl Build<'_> {
     /// conda-forge's compiler points whatever it links at its own libraries.
     fn remove_rpaths(&self) -> Result<()> {
         let prefix = &self.prefix;
-        let libraries = [RUNTIME, GNU_FRONT, "libompd.so", "libferromp_profiler.so"].map(|name| self.library(name));
+        let libraries = [RUNTIME, PRELOAD, "libompd.so", "libferromp_profiler.so"].map(|name| self.library(name));
+        let libraries = libraries.into_iter().chain(self.fronts().into_iter().map(|(path, _)| path));
         let auditors = self.options.platforms().concat().into_iter().map(|platform| self.auditor(platform));
         let patchelf = "target/toolchain/bin/patchelf";
         Ok(cmd!(self.shell, "{patchelf} --remove-rpath {prefix}/bin/ferromp {libraries...} {auditors...}")

@@ -61,13 +61,11 @@ pub fn runtime(shell: &Shell, linker: &str, arch: &str, archive: &Path, output: 
 }
 
 /// A library with no code, which has every symbol version and sends each look-up to the runtime.
-pub fn front(shell: &Shell, linker: &str, runtime: &Path, output: &Path) -> Result<()> {
+pub fn front(shell: &Shell, linker: &str, runtime: &Path, name: &str, output: &Path) -> Result<()> {
     let folder = shell.create_temp_dir()?;
     let script = folder.path().join("versions");
     let versions = gnu_versions().into_iter().map(|(version, _)| version).chain(["VERSION"]);
     shell.write_file(&script, versions.map(|version| format!("{version} {{}};\n")).collect::<String>())?;
-    // The Python package writes other names over this one, in copies.
-    let name = format!("{:_<255}", "libferromp-front-");
     // Before 2.30, glibc seeks a symbol no further than the library that it was linked from. A filter's goes first.
     cmd!(
         shell,
@@ -85,8 +83,24 @@ pub fn auditor(shell: &Shell, linker: &str, archive: &Path, output: &Path) -> Re
     shell.write_file(&script, "{ global: la_*; local: *; };")?;
     cmd!(
         shell,
-        "{linker} -shared -nostdlib -fuse-ld=bfd -o {output} -Wl,--version-script={script} -Wl,--undefined=la_version
+        "{linker} -shared -nostdlib -fuse-ld=bfd -o {output} -Wl,--version-script={script} -Wl,--undefined=la_version,-init=start_auditor
          -Wl,--gc-sections,--no-undefined,--strip-all,-z,noseparate-code,-z,norelro {archive}"
+    )
+    .quiet()
+    .run()?;
+    Ok(())
+}
+
+/// The library that stands in front of `dlopen`, out of the auditor's archive.
+pub fn preload(shell: &Shell, linker: &str, archive: &Path, output: &Path) -> Result<()> {
+    let script = archive.with_extension("preload-versions");
+    shell.write_file(&script, "{ global: dlopen; ferromp_switch; local: *; };")?;
+    // `initfirst`: it puts the environment back before other libraries read it.
+    cmd!(
+        shell,
+        "{linker} -shared -nostdlib -fuse-ld=bfd -o {output} -Wl,--version-script={script}
+         -Wl,--defsym=dlopen=ferromp_dlopen,-init=start_preloaded,-z,initfirst,-z,nodelete
+         -Wl,--gc-sections,--no-undefined,--strip-all,-z,noseparate-code,--eh-frame-hdr {archive} -ldl -lc"
     )
     .quiet()
     .run()?;

@@ -21,12 +21,25 @@ use std::process::ExitCode;
 enum Command {
     /// Run an unchanged program on Ferromp
     Run(Program),
+    /// Print lines that switch a shell and its children: eval "$(ferromp env)"
+    Env {
+        #[arg(value_enum, default_value = "bash")]
+        syntax: launch::shell::Syntax,
+    },
+    /// Make a virtual or conda environment run on Ferromp by itself
+    Switch {
+        /// Put the environment back as it was
+        #[arg(long)]
+        undo: bool,
+        /// The environment's folder, if not the active one's
+        folder: Option<PathBuf>,
+    },
     /// Show which OpenMP runtime does a program's work, with the team size and the binding
     Status {
         /// Print JSON
         #[arg(long)]
         json: bool,
-        /// A running process, or a program as `run` would start it
+        /// A running process with those below it, or a program as `run` would start it
         #[arg(value_name = "PID|PROGRAM")]
         target: OsString,
     },
@@ -89,6 +102,8 @@ fn main() -> ExitCode {
     }
     let result = match command {
         Command::Status { json, target } => status::show(&target, json),
+        Command::Env { syntax } => launch::shell::print(syntax),
+        Command::Switch { undo, folder } => launch::python::switch(folder, undo),
         Command::Manuals { share } => manuals::write(Command::command(), &share),
         Command::Run(program) => launch::run(&program.words),
         Command::Tune(options) => tune::tune(&options),

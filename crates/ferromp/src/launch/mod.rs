@@ -1,6 +1,8 @@
 //! Starting a program on the runtime.
 
 mod obstacle;
+pub mod python;
+pub mod shell;
 mod signals;
 mod streams;
 
@@ -8,9 +10,10 @@ pub use obstacle::{FORKS, has_runtime, obstacle};
 pub use signals::{is_ignored, supervise};
 
 use anyhow::{Context, Result, bail, ensure};
-use omp_sys::switching::{AUDITOR, LONGEST_AUDITOR_PATH, RUNTIME};
+use omp_sys::switching::{AUDITOR, LONGEST_AUDITOR_PATH, OFF, RUNTIME};
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
@@ -19,6 +22,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 const LIBRARY_FOLDERS: [&str; 2] = ["libexec/ferromp/lib", "lib"];
 /// What the loader takes for the end of a path, or replaces in one.
 const LOADER_SYNTAX: [&str; 5] = [":", "${", "$LIB", "$ORIGIN", "$PLATFORM"];
+/// With any auditor, glibc's clean-up for Valgrind frees blocks that `malloc` never gave, which Valgrind reports.
 const SKIP_GLIBC_CLEANUP: &str = "--run-libc-freeres=no";
 
 /// One of our libraries.
@@ -41,32 +45,47 @@ pub fn prepend(command: &mut Command, variable: &str, first: impl AsRef<OsStr>) 
     command.env(variable, list);
 }
 
-/// `LD_AUDIT` with our auditor in front, and without that of an outer `ferromp run`.
-pub fn auditors() -> Result<OsString> {
-    let ours = library(RUNTIME)?.with_file_name(AUDITOR);
+/// Our entry in `LD_AUDIT`.
+fn auditor() -> Result<PathBuf> {
+    let path = library(RUNTIME)?.with_file_name(AUDITOR);
     ensure!(
-        ours.as_os_str().len() <= LONGEST_AUDITOR_PATH,
+        path.as_os_str().len() <= LONGEST_AUDITOR_PATH,
         "the loader cannot use {}, whose path has more than {LONGEST_AUDITOR_PATH} bytes",
-        ours.display()
+        path.display()
     );
+    Ok(path)
+}
+
+/// Whether `FERROMP_OFF` leaves our children on their own runtime.
+pub fn is_off() -> bool {
+    omp_sys::switching::is_off(env::var_os(OFF).unwrap_or_default().as_bytes()) == Some(true)
+}
+
+/// Has the loader switch a command and its children. An outer `ferromp run` has no more say.
+pub fn switch(command: &mut Command) -> Result<()> {
     let inherited = env::var_os("LD_AUDIT").unwrap_or_default();
     let others = env::split_paths(&inherited).filter(|path| !path.as_os_str().is_empty() && !path.ends_with(AUDITOR));
-    Ok(env::join_paths([ours].into_iter().chain(others))?)
+    let ours = (!is_off()).then(auditor).transpose()?;
+    let options = env::var_os("VALGRIND_OPTS").unwrap_or_default();
+    if ours.is_some() && !options.to_string_lossy().contains(SKIP_GLIBC_CLEANUP) {
+        command.env("VALGRIND_OPTS", [SKIP_GLIBC_CLEANUP.as_ref(), &*options].join(OsStr::new(" ")));
+    }
+    match env::join_paths(ours.into_iter().chain(others))? {
+        auditors if auditors.is_empty() => command.env_remove("LD_AUDIT"),
+        auditors => command.env("LD_AUDIT", auditors),
+    };
+    Ok(())
 }
 
 /// The command for a program and its arguments. It and its children load Ferromp in place of any other runtime.
 pub fn command(words: &[OsString]) -> Result<Command> {
     let name = &words[0];
     let program = which::which(name).with_context(|| format!("cannot run {}", name.display()))?;
-    if let Some(reason) = obstacle(&program) {
+    if let Some(reason) = obstacle(&program).filter(|_| !is_off()) {
         eprintln!("ferromp: {} cannot be switched to Ferromp, because {reason}; it runs as it is", name.display());
     }
     let mut command = Command::new(program);
-    command.arg0(name).args(&words[1..]).env("LD_AUDIT", auditors()?);
-    // With any auditor, glibc's clean-up for Valgrind frees blocks that `malloc` never gave, which Valgrind reports.
-    let mut options = OsString::from(SKIP_GLIBC_CLEANUP);
-    options.extend([" ".into(), env::var_os("VALGRIND_OPTS").unwrap_or_default()]);
-    command.env("VALGRIND_OPTS", options);
+    switch(command.arg0(name).args(&words[1..]))?;
     signals::keep_ignoring_sigpipe(&mut command);
     Ok(command)
 }

@@ -18,13 +18,24 @@ use std::process::ExitCode;
 #[derive(Serialize)]
 struct Status {
     format_version: u32,
-    /// Ferromp is there, and no other runtime is.
+    /// Ferromp is there or in a child, and no other runtime is.
     is_switched: bool,
     runtimes: Vec<Runtime>,
     /// What else the user should know.
     notes: Vec<String>,
     /// Known only for Ferromp.
     team: Option<team::Team>,
+    /// The processes below it that have a runtime.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    children: Vec<Child>,
+}
+
+#[derive(Serialize)]
+struct Child {
+    pid: u32,
+    command: String,
+    #[serde(flatten)]
+    status: Status,
 }
 
 #[derive(Serialize)]
@@ -36,6 +47,7 @@ struct Runtime {
 }
 
 const FERROMP: &str = "Ferromp";
+const SWITCHED_OFF: &str = "FERROMP_OFF leaves it on its own runtime.";
 
 impl Runtime {
     /// The runtime in the file that was loaded from `path` and can be read at `contents`, if it holds one.
@@ -60,7 +72,16 @@ impl Runtime {
 impl Status {
     fn new(runtimes: Vec<Runtime>, notes: Vec<String>, team: Option<team::Team>) -> Self {
         let is_switched = !runtimes.is_empty() && runtimes.iter().all(|runtime| runtime.name == FERROMP);
-        Self { format_version: 1, is_switched, runtimes, notes, team }
+        Self { format_version: 1, is_switched, runtimes, notes, team, children: Vec::new() }
+    }
+
+    fn with_children(self, children: Vec<Child>) -> Self {
+        if children.is_empty() {
+            return self;
+        }
+        let is_launcher = self.runtimes.is_empty();
+        let is_switched = (is_launcher || self.is_switched) && children.iter().all(|child| child.status.is_switched);
+        Self { is_switched, notes: if is_launcher { Vec::new() } else { self.notes }, children, ..self }
     }
 
     fn lines(&self) -> Vec<String> {
@@ -74,6 +95,11 @@ impl Status {
             lines.push(format!("Binding: {}, because {}", team.binding, team.binding_reason));
         }
         lines.extend(self.notes.iter().cloned());
+        for Child { pid, command, status } in &self.children {
+            lines.extend((!lines.is_empty()).then(String::new));
+            lines.push(format!("Process {pid}: {command}"));
+            lines.extend(status.lines());
+        }
         lines
     }
 }

@@ -1,12 +1,12 @@
 //! The status that a program would have under `ferromp run`. The program itself is not run.
 
-use super::{FERROMP, Runtime, Status, team};
+use super::{FERROMP, Runtime, SWITCHED_OFF, Status, team};
 use crate::inspect::image::Image;
 use crate::launch;
 use crate::symbols::map_file;
 use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSection};
-use omp_sys::switching::RUNTIME;
+use omp_sys::switching::{LIST_SWITCHED, RUNTIME};
 use std::ffi::{CString, OsStr, c_void};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -23,6 +23,7 @@ pub fn status(name: &OsStr) -> Result<Status> {
     if runtimes.is_empty() {
         notes.push("It loads no OpenMP runtime as it starts. If it loads one later, ask with its process id.".into());
     }
+    notes.extend(launch::is_off().then(|| SWITCHED_OFF.into()));
     let has_ferromp = runtimes.iter().any(|runtime| runtime.name == FERROMP);
     Ok(Status::new(runtimes, notes, if has_ferromp { own_team()? } else { None }))
 }
@@ -35,7 +36,7 @@ fn libraries(program: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
     // As `ldd` does, this asks the system's loader and not the one that the program names.
     let loader = loader_of(&std::env::current_exe()?).context("cannot find the loader")?;
     let mut command = Command::new(loader);
-    command.arg(program.canonicalize()?).env("LD_AUDIT", launch::auditors()?).env("LD_TRACE_LOADED_OBJECTS", "1");
+    launch::switch(command.arg(program.canonicalize()?).env("LD_TRACE_LOADED_OBJECTS", "1").env(LIST_SWITCHED, "1"))?;
     let output = command.output()?;
     let [listing, messages] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     // A line is `NAME => PATH (ADDRESS)` or `PATH (ADDRESS)`.
@@ -52,12 +53,16 @@ fn loader_of(program: &Path) -> Option<PathBuf> {
 /// The program would have our environment and our processors, so we start the runtime and ask it.
 fn own_team() -> Result<Option<team::Team>> {
     let path = CString::new(launch::library(RUNTIME)?.into_os_string().into_vec())?;
-    // SAFETY: the library is our runtime, and the standard fixes the routine's type.
+    // SAFETY: the library is our runtime, and the standard fixes the routines' types.
     unsafe {
         let runtime = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
         ensure!(!runtime.is_null(), "cannot load {path:?}");
-        let routine = libc::dlsym(runtime, c"omp_get_max_threads".as_ptr());
-        std::mem::transmute::<*mut c_void, Option<extern "C" fn() -> i32>>(routine).context("it is not Ferromp")?();
+        let [get, set] = [c"omp_get_dynamic", c"omp_set_dynamic"].map(|name| libc::dlsym(runtime, name.as_ptr()));
+        let get = std::mem::transmute::<*mut c_void, Option<extern "C" fn() -> i32>>(get);
+        let set = std::mem::transmute::<*mut c_void, Option<extern "C" fn(i32)>>(set);
+        // A mere question would make no record of this thread.
+        let (get, set) = get.zip(set).context("it is not Ferromp")?;
+        set(get());
     }
     team::read(&Image::open(Path::new(&std::process::id().to_string()))?)
 }

@@ -1,5 +1,7 @@
 /* Has OpenACC or device code, as the compiler's options say. */
-int main(void) {
+#include <stdio.h>
+
+int report(void) {
   int sum = 0;
 #ifdef _OPENACC
 #pragma acc parallel loop reduction(+ : sum)
@@ -7,5 +9,7 @@ int main(void) {
 #pragma omp target teams distribute reduction(+ : sum)
 #endif
   for (int i = 0; i < 10; i++) sum += i;
-  return sum != 45;
+  return printf("sum %d\n", sum);
 }
+
+int main(void) { report(); }

@@ -1,5 +1,10 @@
 //! `ferromp run` and `ferromp status`. Most tests run a program with and without the command, and compare.
 
+mod glibcs;
+mod misfits;
+mod sites;
+mod thread_locals;
+
 use omp_tests::*;
 use serde_json::Value;
 use std::ffi::OsStr;
@@ -9,6 +14,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 const REPORT: &str = "switching/report.c";
+/// With this allocator, a program is started again without the auditor.
+const WITH_JEMALLOC: &str = "LD_PRELOAD=libjemalloc.so.2";
 const SYSTEM_RPATH: &str = "-Wl,--disable-new-dtags,-rpath,/usr/lib/x86_64-linux-gnu";
 
 fn ferromp(subcommand: &str) -> Command {
@@ -73,19 +80,30 @@ fn renamed_copies_never_load_however_many_there_are() {
     let by_path = folder.path().join("libgomp-a34b3233.so.1");
     let alone = compare(&[&host_of_plugins(), &"report", &first], &[("OMP_PROC_BIND", "true")]).stdout;
     for plugins in [[&first, &second, &third, &fourth, &by_path], [&by_path, &fourth, &third, &second, &first]] {
-        let mut command = ferromp("run");
-        let outcome =
-            command.arg(host_of_plugins()).arg("report").args(plugins).env("OMP_PROC_BIND", "true").succeeds();
-        assert_eq!(outcome.stdout, alone.repeat(4));
-        assert_only_runtime_is_in(&dist(""), &outcome);
+        for preload in ["LD_PRELOAD=", WITH_JEMALLOC] {
+            let mut command = ferromp("run");
+            command.args(["env", preload, "OMP_PROC_BIND=true"]).arg(host_of_plugins()).arg("report");
+            let outcome = command.args(plugins).succeeds();
+            assert_eq!(outcome.stdout, alone.repeat(4));
+            assert_only_runtime_is_in(&dist(""), &outcome);
+        }
     }
+    let preloads = format!("{WITH_JEMALLOC}:{}:{}", first.display(), second.display());
+    assert_only_runtime_is_in(&dist(""), &compare(&[&"env", &preloads, &host_of_plugins(), &"report", &first], &[]));
 }
 
 #[test]
 fn off_leaves_a_command_and_its_children_on_their_own_runtime() {
-    let mut command = ferromp("run");
-    let outcome = command.args(["env", "FERROMP_OFF=1", "sh", "-c", "\"$0\"; true"]).arg(build("gcc", REPORT, &[]));
-    assert_only_runtime_is_in(Path::new("/usr/lib"), &outcome.succeeds());
+    let program = build("gcc", REPORT, &[]);
+    let run = |outer, inner| {
+        let words = ["env", inner, "sh", "-c", "\"$0\"; true"];
+        ferromp("run").args(words).arg(&program).env("FERROMP_OFF", outer).succeeds()
+    };
+    assert_only_runtime_is_in(Path::new("/usr/lib"), &run("", "FERROMP_OFF=1"));
+    assert_only_runtime_is_in(Path::new("/usr/lib"), &run(" True\r", WITH_JEMALLOC));
+    let unclear = run("0", "FERROMP_OFF=maybe");
+    assert_only_runtime_is_in(&dist(""), &unclear);
+    assert_eq!(unclear.stderr.matches("FERROMP_OFF is ignored").count(), 1, "{unclear:?}");
 }
 
 #[test]
@@ -142,23 +160,47 @@ fn memory_checkers_start_and_find_nothing() {
     assert_only_runtime_is_in(&dist(""), &checked);
     let program = build("gcc", REPORT, &["-fsanitize=address"]);
     assert_only_runtime_is_in(&dist(""), &compare(&[&program], &[]));
+    assert_only_runtime_is_in(&dist(""), &compare(&[&build("gcc", REPORT, &["-fsanitize=leak"])], &[]));
+    let restarted = compare(&[&"valgrind", &build("gcc", REPORT, &["-Wl,--no-as-needed", "-l:libjemalloc.so.2"])], &[]);
+    assert!(restarted.stderr.contains("ERROR SUMMARY: 0 errors"), "{restarted:?}");
+    assert_only_runtime_is_in(&dist(""), &restarted);
 }
 
 #[test]
-fn libraries_have_room_for_their_thread_local_variables() {
-    const SOURCE: &str = "switching/thread_local.c";
-    let library = |options: &[&str]| build("gcc", SOURCE, &[&["-shared", "-fPIC", "-DLIBRARY"], options].concat());
-    let program = build("gcc", SOURCE, &[library(&[]).to_str().unwrap()]);
-    let allocator = library(&["-ftls-model=initial-exec", "-Dblock=other_block"]);
-    let preload = format!("LD_PRELOAD={}", allocator.display());
-    let tunables = ("GLIBC_TUNABLES", "glibc.malloc.perturb=1:glibc.rtld.optional_static_tls=2000");
-    for variables in [&[][..], &[tunables]] {
-        compare(&[&program, &"an argument"], variables);
-        compare(&[&"env", &preload, &program, &"an argument"], variables);
-        compare(&[&"env", &preload, &"bash", &"-c", &"echo $GLIBC_TUNABLES"], variables);
-    }
-    assert_only_runtime_is_in(&dist(""), &compare(&[&"env", &preload, &build("gcc", REPORT, &[])], &[]));
-    assert_only_runtime_is_in(&dist(""), &compare(&[&build("gcc", REPORT, &["-fsanitize=leak"])], &[]));
+fn heap_profilers_see_their_subject_on_ferromp() {
+    let (folder, program) = (tempfile::tempdir().unwrap(), build("gcc", REPORT, &[]));
+    let recorded = compare(&[&"heaptrack", &"-o", &folder.path().join("heap"), &program], &[]);
+    assert!(recorded.stderr.contains("allocations:"), "{recorded:?}");
+    assert_only_runtime_is_in(&dist(""), &recorded);
+    let summed = compare(&[&"env", &"LD_PRELOAD=libmemusage.so", &program], &[]);
+    assert!(summed.stderr.contains("Memory usage summary"), "{summed:?}");
+    assert_only_runtime_is_in(&dist(""), &summed);
+    let child = compare(&[&"env", &"LD_PRELOAD=libmemusage.so", &"env", &"-u", &"LD_PRELOAD", &program], &[]);
+    assert_only_runtime_is_in(&dist(""), &child);
+}
+
+#[test]
+fn gdb_stops_in_a_program_that_is_restarted() {
+    let preload = format!("set environment {WITH_JEMALLOC}");
+    let mut gdb = ferromp("run");
+    gdb.args(["gdb", "-nx", "-batch", "-ex", &preload, "-ex", "break report", "-ex", "run", "-ex", "continue"]);
+    let outcome = gdb.arg(build("gcc", REPORT, &[])).env_remove("DEBUGINFOD_URLS").succeeds();
+    assert!(outcome.stdout.contains("Breakpoint 1, ") && outcome.stdout.contains("exited normally"), "{outcome:?}");
+    assert_only_runtime_is_in(&dist(""), &outcome);
+}
+
+#[test]
+fn pyinstaller_packs_the_programs_own_runtime() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "import ctypes, sys; ctypes.CDLL(sys._MEIPASS + '/report.so').report()";
+    std::fs::write(folder.path().join("app.py"), script).unwrap();
+    std::fs::copy(build("gcc", REPORT, &["-shared", "-fPIC"]), folder.path().join("report.so")).unwrap();
+    let mut bundler = ferromp("run");
+    bundler.args(["/usr/bin/python3", "-B", "-m", "PyInstaller", "--add-binary", "report.so:.", "app.py"]);
+    bundler.env("PYTHONPATH", installed("pyinstaller")).env("HOME", folder.path()).current_dir(&folder).succeeds();
+    let app = folder.path().join("dist/app/app");
+    assert_only_runtime_is_in(folder.path(), &guarded(&app).succeeds());
+    assert_only_runtime_is_in(&dist(""), &compare(&[&app], &[]));
 }
 
 #[test]
@@ -170,6 +212,8 @@ fn a_prefix_may_have_a_space_but_no_path_that_the_loader_would_skip() {
     let outcome = guarded(prefix.join("bin/ferromp")).arg("run").arg(&program).succeeds();
     assert_eq!(outcome.stdout, guarded(&program).succeeds().stdout);
     assert_only_runtime_is_in(&prefix, &outcome);
+    let mut restarted = guarded(prefix.join("bin/ferromp"));
+    assert_only_runtime_is_in(&prefix, &restarted.args(["run", "env", WITH_JEMALLOC]).arg(&program).succeeds());
     let misread_prefix = folder.path().join("$LIB");
     std::fs::rename(prefix, &misread_prefix).unwrap();
     let refusal = guarded(misread_prefix.join("bin/ferromp")).arg("run").arg(&program).outcome();
@@ -293,14 +337,29 @@ fn status_names_the_runtime_of_a_process() {
 }
 
 #[test]
+fn status_of_a_launcher_shows_the_processes_below_it() {
+    for (second, is_switched) in [("FERROMP_OFF=0", true), ("FERROMP_OFF=1", false)] {
+        let script = format!("exec 3<&0; \"$0\" 3 <&3 & {second} \"$0\" 3; wait");
+        let mut command = Command::new(dist("bin/ferromp"));
+        let mut shell = Started::new(command.args(["run", "sh", "-c", &script]).arg(build("gcc", REPORT, &[])));
+        assert!(!shell.line().is_empty() && !shell.line().is_empty());
+        let status = status(shell.0.id().to_string(), &[]);
+        let children = status["children"].as_array().unwrap();
+        assert!(status["is_switched"] == is_switched && children.len() == 2, "{status}");
+        assert!(children.iter().any(|child| child["team"]["size"] == 3), "{status}");
+        let text = ferromp("status").arg(shell.0.id().to_string()).outcome().stdout;
+        assert!(text.matches("Process ").count() == 2 && text.contains("FERROMP_OFF") != is_switched, "{text}");
+    }
+}
+
+#[test]
 fn status_says_what_a_program_would_get() {
     let switched = status(build("gcc", REPORT, &[SYSTEM_RPATH]), &[("OMP_NUM_THREADS", "7")]);
     let team = &switched["team"];
     assert!(switched["is_switched"] == true && team["size"] == 7 && team["binding"] == "none", "{switched}");
     assert_eq!(team["size_reason"], "OMP_NUM_THREADS=7");
     assert_eq!(status(build("gcc", REPORT, &["-shared", "-fPIC"]), &[])["is_switched"], true);
-    let launcher = status(std::process::id().to_string(), &[]);
-    assert!(launcher["notes"].to_string().contains("children"), "{launcher}");
+    assert_eq!(status(build("gcc", REPORT, &["-fsanitize=address"]), &[])["is_switched"], true);
     for (program, note) in [
         (build("gcc", REPORT, &["-static", "-w"]), "statically linked"),
         (build("gcc", "switching/device.c", &["-fopenacc", "-foffload=disable"]), "stays on libgomp"),
