@@ -139,6 +139,7 @@ impl<A: Actor> Locker<'_, A> {
 
     #[inline]
     pub fn release(&self, lock: &LockWord, kind: MutexKind, site: CallSite) {
+        events::releasing(id_of(lock), kind);
         release_silently(lock);
         if events::is_observed() {
             events::released(self.actor, id_of(lock), kind, site);

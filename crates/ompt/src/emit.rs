@@ -1,27 +1,35 @@
-//! The callback table, and one typed method for each host event.
+//! The callback tables, and one typed method for each host event.
 
+use crate::companion;
 use omp_sys::ompt::*;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{mem, ptr};
 
-static TABLE: [AtomicPtr<c_void>; Callback::Error as usize + 1] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+/// The tools that can listen, as the numbers of their tables.
+pub(crate) const USER_TOOL: usize = 0;
+pub(crate) const COMPANION_TOOL: usize = 1;
+
+type Table = [AtomicPtr<c_void>; Callback::Error as usize + 1];
+
+static TABLES: [Table; 2] = [const { [const { AtomicPtr::new(ptr::null_mut()) }; _] }; _];
 
 /// # Safety
 /// `callback` is null or a function of the type that the standard gives for `event`.
-pub(crate) unsafe fn register(event: Callback, callback: *mut c_void) {
+pub(crate) unsafe fn register(tool: usize, event: Callback, callback: *mut c_void) {
     // Release and Acquire: a callback sees what the tool set up before it registered.
-    TABLE[event as usize].store(callback, Release);
+    TABLES[tool][event as usize].store(callback, Release);
 }
 
-#[inline]
-pub(crate) fn registered(event: Callback) -> *mut c_void {
-    TABLE[event as usize].load(Acquire)
+#[inline(always)]
+pub(crate) fn registered(tool: usize, event: Callback) -> Option<*mut c_void> {
+    Some(TABLES[tool][event as usize].load(Acquire)).filter(|callback| !callback.is_null())
 }
 
+/// Silences the user's tool.
 pub(crate) fn clear() {
-    TABLE.iter().for_each(|slot| slot.store(ptr::null_mut(), Release));
+    TABLES[USER_TOOL].iter().for_each(|slot| slot.store(ptr::null_mut(), Release));
 }
 
 /// The right to report events to the process's tool. A runtime makes one and keeps it to itself.
@@ -44,11 +52,23 @@ impl Emitter {
         Self(())
     }
 
-    /// Whether the tool listens to `event`, for events whose arguments take work to gather.
+    /// Whether a tool listens to `event`, for events whose arguments take work to gather.
     #[inline]
     pub fn wanted(self, event: Callback) -> bool {
-        !registered(event).is_null()
+        [USER_TOOL, COMPANION_TOOL].into_iter().any(|tool| registered(tool, event).is_some())
     }
+}
+
+/// `call` calls a callback of `event`'s type. Gives the answer of the user's tool.
+#[inline(always)]
+fn deliver<T>(event: Callback, call: impl Fn(*mut c_void) -> T) -> Option<T> {
+    #[cold]
+    #[inline(never)]
+    fn to_both<T>(event: Callback, call: impl Fn(*mut c_void) -> T) -> Option<T> {
+        registered(COMPANION_TOOL, event).map(&call);
+        registered(USER_TOOL, event).map(|callback| companion::shielded(|| call(callback)))
+    }
+    if companion::is_active() { to_both(event, call) } else { registered(USER_TOOL, event).map(call) }
 }
 
 macro_rules! events {
@@ -57,9 +77,9 @@ macro_rules! events {
         #[inline]
         #[allow(unused_parens, reason = "the result type is optional")]
         $visibility fn $name(self, $($argument: $Type),*) -> Option<($($Result)?)> {
-            type Function = Option<unsafe extern "C" fn($($Type),*) $(-> $Result)?>;
+            type Function = unsafe extern "C" fn($($Type),*) $(-> $Result)?;
             // SAFETY: `register` takes only null or a function of this event's type, and `new` covers the arguments.
-            unsafe { mem::transmute::<*mut c_void, Function>(registered(Callback::$Event)).map(|call| call($($argument),*)) }
+            deliver(Callback::$Event, move |callback| unsafe { mem::transmute::<*mut c_void, Function>(callback)($($argument),*) })
         }
     )*} };
 }

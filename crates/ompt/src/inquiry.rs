@@ -86,13 +86,13 @@ unsafe fn give_list(values: impl Iterator<Item = u32>, room: c_int, out: *mut c_
     })
 }
 
-pub(crate) unsafe extern "C" fn lookup<R: Runtime>(name: *const c_char) -> *const c_void {
+pub(crate) unsafe extern "C" fn lookup<R: Runtime, const TOOL: usize>(name: *const c_char) -> *const c_void {
     // SAFETY: a tool passes a C string.
     match unsafe { CStr::from_ptr(name) }.to_bytes() {
         b"ompt_enumerate_states" => enumerate_states as _,
         b"ompt_enumerate_mutex_impls" => enumerate_mutex_impls::<R> as _,
-        b"ompt_set_callback" => set_callback::<R> as _,
-        b"ompt_get_callback" => get_callback as _,
+        b"ompt_set_callback" => set_callback::<R, TOOL> as _,
+        b"ompt_get_callback" => get_callback::<TOOL> as _,
         b"ompt_get_thread_data" => get_thread_data::<R> as _,
         b"ompt_get_num_procs" => get_num_procs::<R> as _,
         b"ompt_get_num_places" => get_num_places::<R> as _,
@@ -127,18 +127,18 @@ extern "C" fn enumerate_mutex_impls<R: Runtime>(current: c_int, next: Out<c_int>
     1
 }
 
-unsafe extern "C" fn set_callback<R: Runtime>(event: c_int, callback: *mut c_void) -> SetResult {
+unsafe extern "C" fn set_callback<R: Runtime, const TOOL: usize>(event: c_int, callback: *mut c_void) -> SetResult {
     let Some(event) = Callback::from_raw(event) else { return SetResult::Error };
     let support = R::support(event);
     if support != SetResult::Never {
         // SAFETY: the standard has the tool pass a function of the event's type.
-        unsafe { emit::register(event, callback) };
+        unsafe { emit::register(TOOL, event, callback) };
     }
     support
 }
 
-extern "C" fn get_callback(event: c_int, callback: Out<*mut c_void>) -> c_int {
-    let found = Callback::from_raw(event).map(emit::registered).filter(|found| !found.is_null());
+extern "C" fn get_callback<const TOOL: usize>(event: c_int, callback: Out<*mut c_void>) -> c_int {
+    let found = Callback::from_raw(event).and_then(|event| emit::registered(TOOL, event));
     found.map(|found| give(callback, found)).is_some().into()
 }
 

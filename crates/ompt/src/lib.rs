@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod allowance;
+pub mod companion;
 mod emit;
 mod inquiry;
 mod search;

@@ -22,6 +22,11 @@ fn setting(name: &str) -> String {
 }
 
 impl Search<'_> {
+    /// Whether `OMP_TOOL` lets any tool start.
+    pub fn is_enabled() -> bool {
+        ["", "enabled"].iter().any(|word| setting("OMP_TOOL").eq_ignore_ascii_case(word))
+    }
+
     /// Asks the process, then each listed library, and gives the first tool that wants to attach.
     ///
     /// # Safety
@@ -30,24 +35,19 @@ impl Search<'_> {
         let switch = setting("OMP_TOOL");
         let mut log = self.open_log();
         let mut note = |line: std::fmt::Arguments| _ = log.as_mut().map(|log| writeln!(log, "tool search: {line}"));
-        match switch.to_ascii_lowercase().as_str() {
-            "" | "enabled" => {}
-            other => {
-                if other != "disabled" {
-                    (self.warn)(&format!(
-                        "OMP_TOOL={switch:?} is an unknown word, so no tool starts; use enabled or disabled"
-                    ));
-                }
-                note(format_args!("switched off by OMP_TOOL"));
-                return None;
+        if !Self::is_enabled() {
+            if !switch.eq_ignore_ascii_case("disabled") {
+                (self.warn)(&format!(
+                    "OMP_TOOL={switch:?} is an unknown word, so no tool starts; use enabled or disabled"
+                ));
             }
+            note(format_args!("switched off by OMP_TOOL"));
+            return None;
         }
 
         let listed = setting("OMP_TOOL_LIBRARIES");
         let libraries = listed.split(':').map(unwrapped).filter(|path| !path.is_empty());
-        // ThreadSanitizer reports false races unless Archer tells it of OpenMP's synchronization.
-        let archer = symbol(libc::RTLD_DEFAULT, c"__tsan_init").map(|_| "libarcher.so");
-        for library in [None].into_iter().chain(libraries.chain(archer).map(Some)) {
+        for library in [None].into_iter().chain(libraries.map(Some)) {
             let place = library.unwrap_or("the process");
             match library.map_or(Ok(libc::RTLD_DEFAULT), load).and_then(|scope| self.ask(scope)) {
                 Ok(tool) => {

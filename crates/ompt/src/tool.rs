@@ -2,6 +2,7 @@
 
 use crate::{Runtime, emit, inquiry};
 use omp_sys::ompt::StartToolResult;
+use std::ffi::CStr;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
@@ -12,14 +13,24 @@ static ACTIVE: AtomicPtr<StartToolResult> = AtomicPtr::new(ptr::null_mut());
 pub struct Tool(pub(crate) NonNull<StartToolResult>);
 
 impl Tool {
+    /// Whether the name of the file that holds the tool contains `part`.
+    pub fn is_from_file_named(&self, part: &str) -> bool {
+        // SAFETY: the tool's record is alive, as in `initialize`. All zeros is a `Dl_info`, and a success gives it a name.
+        unsafe {
+            let (code, mut file) = (self.0.as_ref().initialize.map_or(0, |it| it as usize), std::mem::zeroed());
+            libc::dladdr(code as *const _, &raw mut file) != 0
+                && CStr::from_ptr(file.dli_fname).to_string_lossy().rsplit('/').take(1).any(|name| name.contains(part))
+        }
+    }
+
     /// Runs the tool's initializer, whose inquiries `R` answers. False if the tool switches itself off.
     pub fn initialize<R: Runtime>(self) -> bool {
         let tool = self.0.as_ptr();
         // SAFETY: the standard has the tool keep its record alive until its finalizer has run.
         let accepted = unsafe {
-            (*tool)
-                .initialize
-                .is_some_and(|start| start(inquiry::lookup::<R>, R::devices(), &raw mut (*tool).data) != 0)
+            (*tool).initialize.is_some_and(|start| {
+                start(inquiry::lookup::<R, { emit::USER_TOOL }>, R::devices(), &raw mut (*tool).data) != 0
+            })
         };
         // Release: whichever thread finalizes sees what the initializer wrote.
         if accepted {
@@ -31,13 +42,13 @@ impl Tool {
     }
 }
 
-/// Whether a tool is initialized and not yet finalized.
+/// Whether the user's tool is initialized and not yet finalized.
 pub fn is_active() -> bool {
     // Relaxed: the answer guards no data.
     !ACTIVE.load(Relaxed).is_null()
 }
 
-/// Delivers the runtime's last events, silences all callbacks and runs the finalizer. Only the first call does so.
+/// Delivers the runtime's last events, silences the tool and runs the finalizer. Only the first call does so.
 ///
 /// # Safety
 /// The finalizer frees what the callbacks use, so no thread is in a callback once `last_events` has returned.

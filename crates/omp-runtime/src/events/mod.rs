@@ -6,15 +6,17 @@
 pub mod debugger;
 mod inside_tasks;
 mod mutexes;
+mod sanitizer;
 mod site;
 
 pub use inside_tasks::*;
 pub use mutexes::*;
+pub use sanitizer::*;
 pub use site::{CallSite, Wait};
 
 use crossbeam_utils::CachePadded;
 use ompt::allowance::{self, Allowances};
-use ompt::{Callback, Data, Frame, FrameFlags};
+use ompt::{Callback, Data, Frame, FrameFlags, companion};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
@@ -67,6 +69,8 @@ bitflags::bitflags! {
         const CANCELLED = 4;
         /// The tool gives allowances, and no debugger wants its breakpoints passed.
         const ALLOWANCES = 8;
+        /// The tool for ThreadSanitizer listens.
+        const SANITIZED = 1 << 7;
     }
 }
 
@@ -122,8 +126,10 @@ pub fn wants_edges() -> bool {
 pub fn update_modes() {
     let (settings, mut modes) = (crate::config::get(), Modes::empty());
     HAS_TOOL.store(ompt::is_active(), Relaxed);
-    modes.set(Modes::OBSERVED, ompt::is_active() || settings.debug);
-    modes.set(Modes::ALLOWANCES, ompt::is_active() && allowance::is_in_use() && !settings.debug);
+    let wants_everything = settings.debug || companion::is_active();
+    modes.set(Modes::OBSERVED, ompt::is_active() || wants_everything);
+    modes.set(Modes::ALLOWANCES, ompt::is_active() && allowance::is_in_use() && !wants_everything);
+    modes.set(Modes::SANITIZED, companion::is_active());
     modes.set(Modes::UNTHROTTLED, settings.queues_all_tasks);
     MODES.update(Relaxed, Relaxed, |old| old & Modes::CANCELLED.bits() | modes.bits());
 }

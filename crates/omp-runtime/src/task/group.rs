@@ -145,7 +145,7 @@ impl Scheduler {
     /// This thread's copy of the reduction variable that `address` is the original or a copy of, and the original.
     #[inline]
     pub fn reduction_copy(&self, address: usize) -> (*mut u8, Option<usize>) {
-        let number = self.member().waits.number;
+        let number = events::revealing_thread(self.member().waits.number);
         // SAFETY: it is written only before the group has tasks.
         let found =
             self.task().groups().find_map(|group| unsafe { &*group.reductions.get() }.as_ref()?.find(address, number));

@@ -61,5 +61,12 @@ pub(super) fn begun(scheduler: &Scheduler) {
 pub(super) fn ending(task: TaskRef, status: TaskStatus) {
     task.tool.frame.exit.set(0);
     debugger::pass(debugger::ompd_bp_task_end);
+    recycling(task);
     EMIT.task_schedule(&task.tool.data, status, task.interrupted.get().as_deref().map(|next| &next.tool.data));
+}
+
+/// When no code will use the task's private data again.
+#[inline]
+pub(super) fn recycling(task: TaskRef) {
+    events::recycling(|| task.data() as usize..task.data() as usize + task.size.get() as usize);
 }

@@ -97,6 +97,7 @@ impl Scheduler {
     /// Takes back a task that was never started, and destroys its private data.
     pub(super) fn discard(&self, NewTask(task): NewTask) {
         self.run_rest(task);
+        report::recycling(task);
         self.free(task);
     }
 

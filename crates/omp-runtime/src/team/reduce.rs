@@ -123,7 +123,8 @@ impl TeamSync {
     pub fn reduce(self, partial: Partial, site: CallSite) -> Reduction {
         let (member, team, settings) = (self.0.member(), self.0.team(), config::get());
         let method = settings.reduction.filter(|_| member.size() > 1);
-        if method == Some(ReductionMethod::Atomic) && partial.allows_atomics {
+        if partial.allows_atomics && (events::wants_atomics(partial.nowait) || method == Some(ReductionMethod::Atomic))
+        {
             member.reducer.ending.take();
             return Reduction::CombineAtomically;
         }

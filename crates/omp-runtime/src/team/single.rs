@@ -20,6 +20,10 @@ impl TeamSync {
         let is_first = member.size() == 1 || {
             let (claims, met) = (&member.first_node().claims, member.counts.singles.get());
             member.counts.singles.set(met.wrapping_add(1));
+            if events::is_sanitized() && member.number() == 0 {
+                // Relaxed: as below.
+                events::let_a_mate_go_first(|| claims.load(Relaxed) != met);
+            }
             // Relaxed: the construct implies no flush on entry. Latecomers only read, and leave the line shared.
             claims.load(Relaxed) == met && claims.compare_exchange(met, met.wrapping_add(1), Relaxed, Relaxed).is_ok()
         };

@@ -1,6 +1,7 @@
 //! Task reductions whose copies the runtime makes and combines.
 
 use super::TeamSync;
+use crate::events::shielded;
 use crate::task::{ReductionVariable, Reductions};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::AcqRel};
@@ -17,17 +18,19 @@ impl TeamSync {
     }
 
     /// Begins a group for a reduction with the `task` modifier. All members share one set of copies. The last to end its
-    /// group combines them into its own variables, which the construct's ordinary reduction then takes.
+    /// group combines them into its own variables, which the construct's ordinary reduction then takes. A race
+    /// detector hears of no order between those steps, so it is not to see them.
     pub fn begin_team_reduction(self, variables: Vec<impl ReductionVariable + 'static>) {
         let members = self.0.member().size();
-        let shared = self.share(|| (Reductions::make_copies(&variables, members), AtomicU32::new(members)));
+        let shared =
+            self.share(|| (shielded(|| Reductions::make_copies(&variables, members)), AtomicU32::new(members)));
         let reductions = Arc::new(Reductions::of(&variables, shared.0.clone()));
         let kept = Arc::clone(&reductions);
         let on_end = move || {
             // AcqRel: the last sees what all the others' tasks wrote.
             if shared.1.fetch_sub(1, AcqRel) == 1 {
                 // SAFETY: the tasks of every member's group have finished.
-                unsafe { kept.absorb_copies(&variables, members) };
+                shielded(|| unsafe { kept.absorb_copies(&variables, members) });
             }
         };
         self.0.tasks.begin_hidden_group();

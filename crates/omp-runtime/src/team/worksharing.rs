@@ -92,6 +92,7 @@ impl Worksharing {
 
     #[inline]
     pub fn end_ordered(self, site: CallSite) {
+        events::releasing(self.0.tasks.team_id(), MutexKind::Ordered);
         self.own().end_ordered();
         if events::is_observed() {
             events::released(&self.0.tasks, self.0.tasks.team_id(), MutexKind::Ordered, site);

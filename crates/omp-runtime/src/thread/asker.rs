@@ -6,6 +6,7 @@
 
 use super::{Thread, process};
 use crate::config::{self, Icvs, Settings};
+use crate::events;
 use crate::task::Flags;
 use omp_sys::omp::ProcBind;
 use std::ops::Range;
@@ -40,7 +41,8 @@ impl Asker {
             Thread::known().map_or(0, |thread| thread.member().number())
         }
         // SAFETY: as in `ask`.
-        unsafe { Thread::peek() }.map_or_else(number_slowly, |thread| thread.member().number())
+        unsafe { Thread::peek() }
+            .map_or_else(number_slowly, |thread| events::revealing_thread(thread.member().number()))
     }
 
     #[inline(always)]

@@ -166,7 +166,9 @@ impl Thread {
     #[inline]
     pub unsafe fn threadprivate(&self, original: *mut u8, size: usize) -> *mut u8 {
         // SAFETY: the caller's contract.
-        unsafe { self.threadprivates.get(original, size, self.global_number() == 0 && !self.is_worker()) }
+        events::revealing_thread(unsafe {
+            self.threadprivates.get(original, size, self.global_number() == 0 && !self.is_worker())
+        })
     }
 
     pub fn set_library(&self, library: Library) {

@@ -6,6 +6,7 @@ use crate::events::{self, CallSite, EMIT, debugger};
 use crate::message;
 use crate::os::loader;
 use omp_sys::omp::ControlResult;
+use ompt::companion::Notice;
 use ompt::{Endpoint, Severity, TaskFlags, ThreadKind};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,13 +16,24 @@ pub(super) fn may_be_found() -> bool {
         || loader::may_be_defined(&["ompt_start_tool", "__tsan_init"])
 }
 
-/// Finds and initializes a tool. Runs once, on the first thread to use OpenMP.
+/// Finds and initializes the user's tool, and ours for ThreadSanitizer. Runs once, on the first thread to use OpenMP.
 pub(super) fn start(thread: &Thread) {
     let search = ompt::Search { runtime: RUNTIME_NAME, warn: &|text| message::warn(text) };
     // The search takes the loader's lock, so it is made only where there may be something to find.
     let may_search = may_be_found();
     // SAFETY: this runs once in a process.
-    if may_search && let Some(tool) = unsafe { search.run() } {
+    let tool = may_search.then(|| unsafe { search.run() }).flatten();
+    // Archer does the same job as our tool for ThreadSanitizer.
+    let is_archer = tool.as_ref().is_some_and(|tool| tool.is_from_file_named("archer"));
+    if may_search && !is_archer && ompt::Search::is_enabled() {
+        match ferromp_tsan::find() {
+            Ok(companion) => companion.into_iter().for_each(|it| it.start::<inquiry::Ferromp>()),
+            Err(lack) => message::warn(format_args!(
+                "this ThreadSanitizer is too old to be told of OpenMP's order ({lack}); use GCC 10, clang 9 or newer"
+            )),
+        }
+    }
+    if let Some(tool) = tool {
         tool.initialize::<inquiry::Ferromp>();
     }
     events::update_modes();
@@ -30,12 +42,23 @@ pub(super) fn start(thread: &Thread) {
         begin_initial_thread(thread);
         extern "C" fn at_exit() {
             finalize();
+            if events::is_sanitized() {
+                end_idle_threads();
+            }
             // Without a tool, a debugger has yet to hear of these.
             Thread::all().for_each(end_thread);
             debugger::pass(debugger::ompd_bp_device_end);
         }
         // SAFETY: the library is never unloaded. Registered after the tool's own destructors, it runs before them.
         unsafe { libc::atexit(at_exit) };
+    }
+}
+
+/// ThreadSanitizer sleeps for a second at exit if other threads are left.
+fn end_idle_threads() {
+    if let Some(thread) = Thread::known().filter(|thread| thread.team().region().parent.is_none()) {
+        EMIT.notice(Notice::Dismissing);
+        thread.dismiss_workers();
     }
 }
 
@@ -68,6 +91,11 @@ fn begin_thread(thread: &Thread, kind: ThreadKind) -> bool {
 
 pub(super) fn begin_worker(thread: &Thread) {
     begin_thread(thread, ThreadKind::Worker);
+}
+
+/// For a worker that is about to exit.
+pub(super) fn note_exit() {
+    EMIT.notice(Notice::Dismissed);
 }
 
 pub(super) fn begin_initial_thread(thread: &Thread) {

@@ -52,6 +52,7 @@ extern "C" fn run(record: *mut c_void) -> *mut c_void {
     thread.start_other_workers();
     tool::begin_worker(thread);
     thread.serve(|| tool::end_thread(thread));
+    tool::note_exit();
     count_awake_workers(-1);
     thread.retire();
     std::ptr::null_mut()

@@ -15,7 +15,8 @@ static void check_runs(unsigned long count) {
     unsigned long room = ((unsigned long)(HIGHEST) - (unsigned long)(LOWEST)) / 4; \
     unsigned long count = lrand48() % (round % 3 ? 40 : MOST), step = round % 4 ? 1 + lrand48() % 3 : room / (count + 2); \
     Type high = (HIGHEST) - step, first = high - count * step, low = (LOWEST) + step, top = low + count * step, last = 0; \
-    OMP(parallel for lastprivate(last) __VA_ARGS__) \
+    /* Without iterations, gcc has every thread store the last value. */ \
+    OMP(parallel for lastprivate(last) if(count > 0) __VA_ARGS__) \
     for (Type i = first; i < high; i += (Type)step) ADD(runs[(unsigned long)(i - first) / step], 1), last = i; \
     CHECK(count == 0 || last == (Type)(high - step)); \
     check_runs(count); \
