@@ -5,7 +5,7 @@ use crate::message;
 use crate::os::clock::rough_nanos;
 use crate::os::process_lock::ProcessLock;
 use crate::sync::signal::{Channels, Signal};
-use crate::wait::{Patience, Waiter, is_crowded, stand_back};
+use crate::wait::{Patience, Waiter, stand_back};
 use crossbeam_utils::CachePadded;
 use ompt::{Endpoint, MutexKind, State};
 use std::cell::Cell;
@@ -105,7 +105,7 @@ impl<A: Actor> Locker<'_, A> {
     #[inline(never)]
     fn contend(&self, lock: &LockWord, state: State, site: CallSite) {
         let mut delay = self.backoff.first_delay(rough_nanos(), self.waiter.member.get().phase.get());
-        let polls = if is_crowded() { DELAYED_POLLS / 2 } else { DELAYED_POLLS };
+        let polls = if self.waiter.is_in_the_way() { DELAYED_POLLS / 2 } else { DELAYED_POLLS };
         let is_acquired = (0..polls).any(|_| {
             stand_back(delay);
             delay = (delay * 2).min(LONGEST_DELAY_NANOS / 8);

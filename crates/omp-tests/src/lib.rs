@@ -36,6 +36,13 @@ pub fn programs_in(folder: &str) -> Vec<String> {
     names
 }
 
+/// The names that a program lists in `PARTS` of `faults/parts.h`, if it does.
+pub fn parts_of(name: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(source(name)).unwrap();
+    let list = text.split_once("\nPARTS(").and_then(|(_, rest)| rest.split(')').next());
+    list.into_iter().flat_map(|list| list.split(',')).map(|part| part.trim().into()).collect()
+}
+
 /// A program that `scripts/install-test-tools` takes from conda-forge.
 pub fn installed(path: &str) -> String {
     let path = workspace().join("target/test-tools").join(path);

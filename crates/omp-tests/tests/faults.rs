@@ -1,17 +1,10 @@
 //! What real programs and real machines do to a runtime, where that takes more than `programs.rs` does.
 
 use omp_tests::*;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 type Settings<'a> = &'a [(&'a str, &'a str)];
-
-/// The parts of a program that uses `parts.h`.
-fn parts_of(binary: &Path) -> Vec<String> {
-    let parts: Vec<_> = on_ferromp(binary).succeeds().stdout.lines().map(String::from).collect();
-    assert!(!parts.is_empty());
-    parts
-}
 
 /// The instructions that all threads spend on some work of `costs.c`. None of them spins.
 fn instructions(compiler: &str, work: &str, number: &str) -> u64 {
@@ -50,7 +43,7 @@ fn constructors_and_destructors_of_plugins_may_use_every_construct() {
         // The runtime comes with the plugin; is there but has not been used; has run a region.
         let hosts = [&["-fno-openmp"][..], &["-fno-openmp", "-Wl,--no-as-needed", "-l:libgomp.so.1"], &[]];
         for host in hosts.map(|options| build("gcc", "faults/loader_host.c", options)) {
-            for part in parts_of(&build(compiler, "faults/loader_lock.c", &[])) {
+            for part in parts_of("faults/loader_lock.c") {
                 for moment in ["IN_CONSTRUCTOR", "IN_DESTRUCTOR"] {
                     let outcome = on_ferromp(&host).arg(&plugin).arg(runtime).env(moment, &part).succeeds();
                     assert_eq!((outcome.stdout.trim(), outcome.stderr.as_str()), (moment, ""), "{part}");
@@ -102,7 +95,7 @@ fn intels_affinity_setting_places_threads_as_it_does_there() {
 fn mask_requests(settings: Settings) -> Vec<String> {
     let mut command = on_ferromp("strace");
     command.args(["-f", "-qq", "--seccomp-bpf", "-e", "trace=sched_setaffinity"]);
-    command.arg(build("gcc", "constructs/barrier.c", &[])).env("OMP_NUM_THREADS", "2");
+    command.arg(build("gcc", "constructs/barrier.c", &[])).env("OMP_NUM_THREADS", "8");
     let trace = command.envs(settings.iter().copied()).succeeds().stderr;
     trace.lines().filter(|line| line.contains("sched_setaffinity(")).map(String::from).collect()
 }
@@ -110,15 +103,6 @@ fn mask_requests(settings: Settings) -> Vec<String> {
 #[test]
 fn no_thread_asks_for_a_mask_when_affinity_is_disabled() {
     assert_eq!(mask_requests(&[("KMP_AFFINITY", "disabled"), ("OMP_PROC_BIND", "true")]), [""; 0]);
-}
-
-/// Since Linux 6.2 a thread stays within the mask that it last asked for, also when its cpuset grows. So a thread that
-/// visits another core must then ask for every processor that there could be, and not just for those that it had.
-#[test]
-fn unbound_threads_can_follow_a_cpuset_that_grows() {
-    let requests = mask_requests(&[]);
-    // The process may end during a first visit.
-    assert!(requests.len() < 2 || requests.iter().any(|request| request.contains(" 1023")), "{requests:#?}");
 }
 
 #[test]

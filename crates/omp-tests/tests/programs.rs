@@ -24,6 +24,7 @@ const CONSTRUCT_VARIANTS: &[Variant] = &[
 
 const FAULT_VARIANTS: &[Variant] = &[
     ("deterministic", &["repeatable_sum"], &[("KMP_DETERMINISTIC_REDUCTION", "true")]),
+    ("no_tool", &["asking_anywhere"], &[("OMP_TOOL", "disabled"), ("OMP_TOOL_LIBRARIES", "")]),
     ("affinity_disabled", &["foreign_pins"], &[("KMP_AFFINITY", "disabled"), ("OMP_PLACES", "threads")]),
 ];
 
@@ -57,11 +58,10 @@ fn variants(name: &str, table: &[Variant]) -> Vec<(String, Settings)> {
     [(String::new(), &[][..])].into_iter().chain(listed.map(|&(variant, _, it)| (format!("::{variant}"), it))).collect()
 }
 
-/// The names that a program lists in `PARTS` of `parts.h`.
+/// The argument for each run of a program.
 fn parts(name: &str) -> Vec<Option<String>> {
-    let text = std::fs::read_to_string(source(name)).unwrap();
-    let Some((_, list)) = text.split_once("\nPARTS(") else { return vec![None] };
-    list.split(')').next().unwrap().split(',').map(|part| Some(part.trim().into())).collect()
+    let parts: Vec<_> = parts_of(name).into_iter().map(Some).collect();
+    if parts.is_empty() { vec![None] } else { parts }
 }
 
 fn trial(name: String, run: impl FnOnce() + Send + 'static) -> Trial {

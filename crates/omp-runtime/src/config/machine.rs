@@ -27,16 +27,6 @@ impl Machine<'_> {
         CpuSet::from_list(&fs::read_to_string(self.root.join("sys/devices/system/cpu/online")).ok()?)
     }
 
-    /// How many processors the kernel has, if the process may use them all.
-    pub fn whole(&self) -> Option<u32> {
-        const SYSFS: u64 = 0x6265_6572;
-        // LXC puts a file of its own there, which names only the container's processors.
-        let file_system = rustix::fs::statfs(self.root.join("sys/devices/system/cpu/online")).ok()?;
-        self.online()
-            .filter(|online| file_system.f_type as u64 == SYSFS && *online == self.cpus)
-            .map(|online| online.len())
-    }
-
     /// The processors that share a `level` with `cpu`.
     fn siblings(&self, cpu: u32, level: Level) -> Option<CpuSet> {
         let folder = self.root.join(format!("sys/devices/system/cpu/cpu{cpu}"));

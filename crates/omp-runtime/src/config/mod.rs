@@ -46,7 +46,7 @@ pub const MAX_THREADS: u32 = 8192;
 pub const STACK_SIZES: std::ops::RangeInclusive<u64> = 1..=64 << 30;
 /// How long an idle thread keeps its core: long enough to bridge a millisecond of serial code.
 const SPIN_MICROS: u32 = 2_000;
-/// The same when there are more threads than cores.
+/// The same on a hogged core or under a quota. A mate that takes longer has probably lost its own core.
 const THROTTLED_SPIN_MICROS: u32 = 200;
 const INT_MAX: u64 = i32::MAX as u64;
 
@@ -80,8 +80,11 @@ pub struct Settings {
     pub(crate) unbinds: bool,
     pub(crate) deals_places: bool,
     pub(crate) keeps_masks: bool,
-    /// How many processors the machine has, if the process may use them all.
-    pub(crate) whole_machine: Option<u32>,
+    /// How many threads can run at once, and for how many a CPU quota paid at the start.
+    pub(crate) processors: u32,
+    pub(crate) quota: Option<u32>,
+    /// A seccomp filter was in place when the quota was read, and so allows that.
+    pub(crate) was_sandboxed: bool,
     pub(crate) inherits_float_mode: bool,
     pub cancellation: bool,
     /// A producer never runs a task because too many are waiting.
@@ -169,12 +172,11 @@ pub(crate) fn load(new_overrides: &[(String, String)]) {
 impl Settings {
     fn read(source: &Source, machine: Machine) -> Self {
         let quota = crate::os::cgroup::cpu_quota(machine.root);
-        let (root, whole_machine) = (machine.root, machine.whole());
+        let root = machine.root;
         let binding::Plan { cpus, places, binds, unbinds, deals_places, keeps_masks } = binding::plan(source, machine);
-        let cores = source
-            .number("FERROMP_CORES", 1)
-            .unwrap_or(cpus.len().min(quota.unwrap_or(u32::MAX)))
-            .clamp(1, MAX_THREADS);
+        let forced_cores = source.number("FERROMP_CORES", 1);
+        let quota = quota.filter(|_| forced_cores.is_none());
+        let cores = forced_cores.unwrap_or(cpus.len().min(quota.unwrap_or(u32::MAX))).clamp(1, MAX_THREADS);
         let machine = Machine { root, cpus: cpus.clone() };
         let threads = source.read("OMP_NUM_THREADS", counts::LIST_FORMS, |text| {
             parse::list(text, |item| counts::threads(item, MAX_THREADS, &machine))
@@ -289,7 +291,9 @@ impl Settings {
             overrides: Vec::new(),
             deals_places,
             keeps_masks,
-            whole_machine,
+            processors: forced_cores.unwrap_or(cpus.len()),
+            was_sandboxed: quota.is_some() && crate::os::is_sandboxed(),
+            quota,
             icvs,
             threads,
             binds,

@@ -93,7 +93,7 @@ impl MemberLoops {
     pub fn end_doacross(&self) {
         // Without a loop, the numbers would count from the one before.
         if self.doacross.is_open.replace(false) && self.doacross.total.get() > 0 {
-            self.advance_to(self.doacross.total.get());
+            self.advance(self.doacross_mark(), self.doacross.total.get());
         }
     }
 
@@ -103,7 +103,7 @@ impl MemberLoops {
 
     /// Ends the current chunk, whether or not its iterations posted.
     pub(super) fn end_doacross_chunk(&self) {
-        self.advance_to(self.doacross.chunk_end.get());
+        self.advance(self.doacross_mark(), self.doacross.chunk_end.get());
     }
 
     pub(super) fn begin_doacross_chunk(&self, shared: &Range<u64>) {
@@ -116,7 +116,7 @@ impl MemberLoops {
     #[inline(always)]
     pub fn post_quickly(&self, variable: i64) -> bool {
         let Some(first) = self.doacross.simple_first.get() else { return false };
-        self.advance_to(variable.wrapping_sub(first) as u64 + 1);
+        self.advance(self.doacross_mark(), variable.wrapping_sub(first) as u64 + 1);
         true
     }
 
@@ -134,7 +134,7 @@ impl MemberLoops {
     pub fn post(&self, variables: &impl Fn(usize) -> i64, before: impl FnOnce()) {
         if let Some(flat) = self.doacross.flatten(variables) {
             before();
-            self.advance_to(flat + 1);
+            self.advance(self.doacross_mark(), flat + 1);
         }
     }
 
@@ -161,7 +161,8 @@ impl MemberLoops {
             doacross.seen_to.set(0);
         }
         if let Some(owner) = doacross.known.get().2.filter(|_| flat >= doacross.seen_to.get()) {
-            doacross.seen_to.set(flat + self.await_owner(self.mate(owner), flat, waiter, site, || ()));
+            let owner = self.mate(owner);
+            doacross.seen_to.set(flat + self.await_owner((owner, owner.doacross_mark()), flat, waiter, site, || ()));
         }
     }
 }

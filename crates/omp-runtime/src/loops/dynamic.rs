@@ -5,12 +5,12 @@
 
 use super::batching::{Appetite, LONGEST_BATCH, overdue_nanos};
 use super::{MemberLoops, Mode};
-use crate::config::process;
+use crate::config;
 use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::os::fence_all_threads;
 use crate::sync::hints::{GROUP, HintWord, Hints};
 use crate::sync::relay::{LINGER_NANOS, UNRELAYED};
-use crate::wait::{Waiter, is_crowded, stand_back, stand_back_unless};
+use crate::wait::{Waiter, stand_back, stand_back_unless};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -38,7 +38,7 @@ impl MemberLoops {
         if pace.has_claimed() && has_more() && !CANNOT_STEAL.load(Relaxed) {
             let now = rough_nanos();
             // Only members that have a core compete for the counter, and one that loses its core holds up its batch.
-            let rivals = if members > GROUP.into() { members.min(process::cores().into()) } else { members };
+            let rivals = if members > GROUP.into() { members.min(config::get().processors.into()) } else { members };
             appetite = pace.appetite(now, rivals);
             if pace.should_look_round(now, members) {
                 claimed = self.relieve_stalled_mate();
@@ -66,7 +66,7 @@ impl MemberLoops {
         let is_relayed = self.size.get() > UNRELAYED && !self.have_tickets_wrapped.get();
         let relay = is_relayed.then(|| &self.mate(self.number / GROUP * GROUP).relay);
         // A mate that has no core is not worth waiting for.
-        let linger = |is_over: &dyn Fn() -> bool| stand_back_unless(LINGER_NANOS, || is_over() || is_crowded());
+        let linger = |is_over: &dyn Fn() -> bool| stand_back_unless(LINGER_NANOS, || is_over() || waiter.is_crowded());
         let is_spent = relay.is_some_and(|relay| relay.has_reached(counter, end.saturating_sub(1), linger));
         if !is_spent && let Some(batch) = self.claim(|left| batch_size(appetite, left, self.size.get().into())) {
             return Some(batch);
@@ -154,7 +154,7 @@ impl MemberLoops {
                     return Some(stolen);
                 }
                 waiter.make_way();
-            } else if waiter.is_in_the_way() {
+            } else if waiter.should_make_way() {
                 waiter.make_way();
             } else {
                 // Each look takes the line from under the owner, so look when it should be done.

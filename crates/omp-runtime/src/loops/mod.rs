@@ -143,8 +143,9 @@ pub(crate) struct MemberLoops {
 
     batch: CachePadded<Batch>,
     batch_hints: CachePadded<HintWord>,
+    turns: CachePadded<sequence::Turns>,
     progress: CachePadded<sequence::Progress>,
-    /// For those who wait for `progress`.
+    /// For those who wait for this member's turn or progress.
     signal: CachePadded<Signal>,
     /// For the group that starts at this member.
     relay: Relay,
@@ -166,6 +167,7 @@ impl MemberLoops {
             doacross: Default::default(),
             batch: Default::default(),
             batch_hints: Default::default(),
+            turns: Default::default(),
             progress: Default::default(),
             signal: Default::default(),
             relay: Default::default(),
@@ -184,8 +186,9 @@ impl MemberLoops {
         self.drop_batch();
         self.order.reset();
         self.sequence.reset(&self.progress);
-        // Relaxed: published by the next fork.
+        // Relaxed, both: published by the next fork.
         self.loops_begun.store(0, Relaxed);
+        self.turns.iter().for_each(|mark| mark.store(0, Relaxed));
     }
 
     #[inline]

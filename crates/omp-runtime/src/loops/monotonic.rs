@@ -2,8 +2,7 @@
 //! loops, sections and guided loops.
 
 use super::{MemberLoops, Mode};
-use crate::os::clock::{rough_nanos, rough_nanos_since};
-use crate::wait::age;
+use crate::os::clock::{age, rough_nanos, rough_nanos_since};
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;

@@ -47,10 +47,13 @@ impl MemberLoops {
     pub fn await_turn(&self, waiter: &Waiter, site: CallSite) {
         let order = &self.order;
         let Some(owner) = order.awaited.take() else { return };
+        let mark = owner.ordered_mark();
         order.first_look.delay();
-        if self.lead_of(owner, order.start.get() - 1) == 0 {
+        if self.lead_of(mark, order.start.get() - 1) == 0 {
             let mut looks = 0u32;
-            if self.await_owner(owner, order.start.get() - 1, waiter, site, || looks = looks.saturating_add(1)) == 0 {
+            if self.await_owner((owner, mark), order.start.get() - 1, waiter, site, || looks = looks.saturating_add(1))
+                == 0
+            {
                 self.await_earlier_chunks(waiter, site);
             }
             order.first_look.note_miss(looks, waiter);
@@ -63,8 +66,8 @@ impl MemberLoops {
     fn await_earlier_chunks(&self, waiter: &Waiter, site: CallSite) {
         let dealing = self.sequence.dealing.get();
         for number in (0..self.order.number.get()).rev() {
-            let Some(owner) = self.owner_of(number, waiter, site) else { return };
-            if self.await_owner(self.mate(owner), dealing.chunk(number).end - 1, waiter, site, || ()) > 0 {
+            let Some(owner) = self.owner_of(number, waiter, site).map(|owner| self.mate(owner)) else { return };
+            if self.await_owner((owner, owner.ordered_mark()), dealing.chunk(number).end - 1, waiter, site, || ()) > 0 {
                 return;
             }
         }
@@ -75,7 +78,7 @@ impl MemberLoops {
     pub(super) fn pass_turn(&self, waiter: &Waiter, site: CallSite) {
         if self.order.regions_left.take() > 0 {
             self.await_turn(waiter, site);
-            self.advance_to(self.order.end.get());
+            self.advance(self.ordered_mark(), self.order.end.get());
         }
     }
 
@@ -84,7 +87,7 @@ impl MemberLoops {
         let left = self.order.regions_left.get();
         self.order.regions_left.set(left.saturating_sub(1));
         if left == 1 {
-            self.advance_to(self.order.end.get());
+            self.advance(self.ordered_mark(), self.order.end.get());
         }
     }
 }

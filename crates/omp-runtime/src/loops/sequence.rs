@@ -19,10 +19,16 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 const PROGRESS: Channels = Channels(1);
 const CLAIMS: Channels = Channels(2);
 
+/// Members that take turns announce them on one line, which then moves once for each turn instead of twice.
+const MEMBERS_ON_A_LINE: u32 = 4;
+
+/// What `Progress::done_to` is for doacross loops, for the ordered loops of a member and a few after it.
+pub(super) type Turns = [AtomicU64; MEMBERS_ON_A_LINE as usize];
+
 /// What a member shows its team. Iterations are numbered on through all of the team's loops of these kinds.
 #[derive(Default)]
 pub(super) struct Progress {
-    /// All of its iterations below this are done.
+    /// All of its iterations of doacross loops below this are done.
     done_to: AtomicU64,
     /// It has left a cancelled region, and will never run the rest of its static chunks.
     has_left: AtomicBool,
@@ -95,11 +101,22 @@ fn await_mate(
 }
 
 impl MemberLoops {
-    /// Says that this member's iterations below `done_to` are done.
     #[inline]
-    pub(super) fn advance_to(&self, done_to: u64) {
+    pub(super) fn doacross_mark(&self) -> &AtomicU64 {
+        &self.progress.done_to
+    }
+
+    #[inline]
+    pub(super) fn ordered_mark(&self) -> &'static AtomicU64 {
+        let seat = self.number % MEMBERS_ON_A_LINE;
+        &self.mate(self.number - seat).turns[seat as usize]
+    }
+
+    /// Says on one of this member's two marks that its iterations below `done_to` are done.
+    #[inline]
+    pub(super) fn advance(&self, mark: &AtomicU64, done_to: u64) {
         // Release: a waiter sees what those iterations wrote.
-        self.progress.done_to.store(self.sequence.base.get().wrapping_add(done_to), Release);
+        mark.store(self.sequence.base.get().wrapping_add(done_to), Release);
         self.signal.notify(PROGRESS);
     }
 
@@ -109,11 +126,11 @@ impl MemberLoops {
         self.signal.notify(PROGRESS);
     }
 
-    /// How many iterations of the current loop, from `iteration` on, `owner` has passed.
+    /// How many iterations of the current loop, from `iteration` on, the owner of `mark` has passed.
     #[inline]
-    pub(super) fn lead_of(&self, owner: &Self, iteration: u64) -> u64 {
-        // Acquire: pairs with `advance_to`.
-        let lead = owner.progress.done_to.load(Acquire).wrapping_sub(self.sequence.base.get().wrapping_add(iteration));
+    pub(super) fn lead_of(&self, mark: &AtomicU64, iteration: u64) -> u64 {
+        // Acquire: pairs with `advance`.
+        let lead = mark.load(Acquire).wrapping_sub(self.sequence.base.get().wrapping_add(iteration));
         (lead as i64).max(0) as u64
     }
 
@@ -121,7 +138,7 @@ impl MemberLoops {
     #[inline]
     pub(super) fn await_owner(
         &self,
-        owner: &Self,
+        (owner, mark): (&Self, &AtomicU64),
         iteration: u64,
         waiter: &Waiter,
         site: CallSite,
@@ -132,7 +149,7 @@ impl MemberLoops {
             on_look();
             // Acquire: pairs with `leave_cancelled_region`.
             let has_left = owner.progress.has_left.load(Acquire);
-            lead = self.lead_of(owner, iteration);
+            lead = self.lead_of(mark, iteration);
             lead > 0 || has_left
         });
         lead

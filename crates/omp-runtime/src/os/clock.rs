@@ -77,6 +77,12 @@ fn next_beat_on(scale: u128, after: u64, period: u64) -> u64 {
     ((beat * scale) >> 32) as u64
 }
 
+/// The time since `then`, which another core's clock may put slightly ahead.
+#[inline]
+pub fn age(then: u64, now: u64) -> u64 {
+    now.abs_diff(then)
+}
+
 #[inline]
 pub fn rough_nanos_since(then: u64) -> u64 {
     rough_nanos().wrapping_sub(then)

@@ -55,22 +55,18 @@ impl CpuSet {
         self.with_mask(|size, mask| unsafe { libc::sched_setaffinity(0, size, mask) }) == 0
     }
 
-    /// Moves the calling thread, whose mask is `allowed`, to one of these processors, and gives it its mask back.
-    pub fn visit(&self, allowed: &Self) -> bool {
-        if !self.bind_this_thread() {
+    /// Moves the calling thread, whose mask this is, to `cpu`, and gives it its mask back. False if the kernel refuses, or
+    /// someone else has set a mask meanwhile, which then stands.
+    pub fn visit(&self, cpu: u32) -> bool {
+        let target = Self::from_iter([cpu]);
+        if !target.bind_this_thread() || Self::of_this_thread() != target {
             return false;
         }
-        // A mask that someone else has set meanwhile stands.
-        if Self::of_this_thread() == *self {
-            // Since Linux 6.2 a thread follows a growing cpuset only within the mask that it last asked for.
-            let everything: Mask = [u64::MAX; _];
-            // SAFETY: the size is the mask's.
-            keeping_errno(|| unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), everything.as_ptr().cast()) });
-            if Self::of_this_thread() != *allowed {
-                allowed.bind_this_thread();
-            }
-        }
-        true
+        // Since Linux 6.2 a thread follows a growing cpuset only within the mask that it last asked for.
+        let everything: Mask = [u64::MAX; _];
+        // SAFETY: the size is the mask's.
+        keeping_errno(|| unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), everything.as_ptr().cast()) });
+        Self::of_this_thread() == *self || self.bind_this_thread()
     }
 
     pub(crate) fn bind_new_thread(&self, attributes: &mut libc::pthread_attr_t) {
@@ -95,7 +91,15 @@ impl CpuSet {
     }
 
     pub fn contains(&self, cpu: u32) -> bool {
-        cpu.try_into().is_ok_and(|cpu| self.0.binary_search(&cpu).is_ok())
+        self.position(cpu).is_some()
+    }
+
+    pub(crate) fn position(&self, cpu: u32) -> Option<u32> {
+        self.0.binary_search(&cpu.try_into().ok()?).ok().map(|index| index as u32)
+    }
+
+    pub(crate) fn nth(&self, index: u32) -> Option<u32> {
+        self.0.get(index as usize).map(|&cpu| cpu.into())
     }
 
     pub fn filter(&self, keep: impl Fn(u32) -> bool) -> Self {

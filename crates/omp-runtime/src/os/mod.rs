@@ -12,7 +12,6 @@ pub mod process_lock;
 pub mod stack;
 pub mod start_heap;
 pub mod tls;
-pub mod usage;
 
 use rustix::thread::{MembarrierCommand, membarrier};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -59,6 +58,12 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         result
     }
+}
+
+/// Whether a seccomp filter watches this thread. One may kill it for any call that it does not expect.
+pub fn is_sandboxed() -> bool {
+    // SAFETY: the call takes no pointer.
+    keeping_errno(|| unsafe { libc::prctl(libc::PR_GET_SECCOMP) }) != 0
 }
 
 /// Locks a mutex without changing `errno`. No panic leaves the runtime's data half changed, so poison means nothing.

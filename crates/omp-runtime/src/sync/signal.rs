@@ -49,7 +49,7 @@ pub enum Outcome {
 }
 
 /// Longer than a scheduler tick, so that the kernel need not reprogram its timer.
-const FIRST_SLEEP: Duration = Duration::from_millis(20);
+pub const FIRST_SLEEP: Duration = Duration::from_millis(20);
 
 impl Signal {
     pub fn announce(&self, channels: Channels) -> Ticket {

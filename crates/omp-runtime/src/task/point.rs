@@ -1,13 +1,12 @@
 //! Task scheduling points: the only places at which a thread may begin a task.
 //!
 //! Elsewhere a program counts on its threadprivate data staying as it is, and may hold a mutex that a task wants. Every
-//! function that begins a task takes a [`SchedulingPoint`], and only this file can make one. `docs/reliability.md` lists
-//! the same places.
+//! function that begins a task takes a [`SchedulingPoint`], which comes from one of this file's constructs or from a
+//! team's barrier. `docs/reliability.md` lists the same places.
 
 use super::counting::count_in;
 use super::{NewTask, Scheduler, TaskRef};
 use crate::events::{self, CallSite, Wait};
-use crate::wait::is_crowded;
 use ompt::{State, TaskStatus};
 
 /// Proof that the calling thread is at a task scheduling point.
@@ -41,7 +40,7 @@ impl Scheduler {
 
     pub fn taskyield(&'static self, site: CallSite) {
         let _frame = events::enter_frame(self, site);
-        if !self.run_one(SchedulingPoint(()), TaskStatus::Yield) && is_crowded() {
+        if !self.run_one(SchedulingPoint(()), TaskStatus::Yield) && self.waiter.is_in_the_way() {
             self.waiter.make_way();
         }
     }
@@ -62,6 +61,7 @@ impl Scheduler {
         count_in(task);
         self.end(task, None);
         self.note_lasting_ancestor();
+        self.shorten_ranked_list(SchedulingPoint(()));
         self.drain_if_alone(SchedulingPoint(()));
     }
 

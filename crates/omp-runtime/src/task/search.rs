@@ -12,7 +12,7 @@ use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::sync::hints::GROUP;
 use crate::sync::scouts::VICTIMS;
 use crate::sync::signal::Channels;
-use crate::wait::{Patience, channel, is_crowded};
+use crate::wait::{Patience, channel};
 use ompt::TaskStatus;
 use smallvec::SmallVec;
 use std::cell::Cell;
@@ -183,7 +183,7 @@ impl Scheduler {
     #[inline(always)]
     fn should_forage(&self) -> bool {
         let member = self.member();
-        member.size() > GROUP && member.ranked.len() == 0 && member.queue.len() <= 0 && !is_crowded()
+        member.size() > GROUP && member.ranked.len() == 0 && member.queue.len() <= 0 && !self.waiter.is_crowded()
     }
 
     #[inline]
@@ -256,6 +256,17 @@ impl Scheduler {
         };
         self.execute(point, task, status);
         true
+    }
+
+    /// Tasks that end at once can each leave ready ones in the ranked list, where no bound on queues or siblings sees them.
+    pub(super) fn shorten_ranked_list(&self, point: SchedulingPoint) {
+        let (member, limit) = (self.member(), Some(self.task()));
+        while member.ranked.len() > self.full_list()
+            && !crate::config::get().queues_all_tasks
+            && let Some(task) = member.change_ranked(|waiting| waiting.among_newest(|task| self.may_run(task, limit)))
+        {
+            self.execute(point, task, TaskStatus::Switch);
+        }
     }
 
     /// Runs descendants of the current task until `is_done`.

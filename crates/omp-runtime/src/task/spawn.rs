@@ -2,6 +2,7 @@
 
 use super::counting::count_in;
 use super::depend::transparent;
+use super::nesting::Creator;
 use super::record::State;
 use super::{Dependence, Flags, NewTask, Scheduler, SchedulingPoint, Task, TaskRef, depend, report};
 use crate::config;
@@ -11,6 +12,8 @@ use ompt::TaskStatus;
 
 /// A producer with this many tasks in its queue runs the next one itself.
 const FULL_QUEUE: i32 = 256;
+/// With this many full lists' worth of tasks waiting, memory counts for more than the stack.
+const FLOODED_LISTS: usize = 8;
 const SPARE_TASKS: i32 = 6;
 /// A team of one runs tasks at once down to this depth, and queues them below it.
 pub(super) const DEEP: u32 = 64;
@@ -105,12 +108,24 @@ impl Scheduler {
     #[inline(always)]
     pub(super) fn runs_at_once(&self, flags: Flags) -> bool {
         let parent = self.task();
-        let has_room = || self.stack.is_ample(stack::position()) || self.stack.has_room(self.is_flooding());
-        flags.contains(Flags::UNDEFERRED) || self.runs_child_of((parent.flags.get(), parent.depth.get()), has_room)
+        flags.contains(Flags::UNDEFERRED)
+            || self.runs_child_of((parent.flags.get(), parent.depth.get()), || self.has_stack_room())
     }
 
-    fn is_flooding(&self) -> bool {
-        self.task().near.children(&self.task().far) >= FULL_QUEUE as u32
+    #[inline(always)]
+    fn has_stack_room(&self) -> bool {
+        let creator = || match self.task().has(Flags::EXPLICIT) {
+            false => Creator::Implicit,
+            true if self.member().ranked.len() > FLOODED_LISTS * self.full_list() => Creator::Flooding,
+            true => Creator::Explicit,
+        };
+        self.stack.is_ample(stack::position()) || self.stack.has_room(creator())
+    }
+
+    /// The length at which a member's ranked list counts as full.
+    #[inline]
+    pub(super) fn full_list(&self) -> usize {
+        FULL_QUEUE as usize * self.member().size() as usize
     }
 
     /// `has_room` says whether the stack can take a task that need not run at once.
@@ -170,9 +185,8 @@ impl Scheduler {
         let dependences = widened.as_deref().unwrap_or(dependences);
         let (task, point) = new.generate();
         let (_frame, member, parent) = (events::enter_frame(self, site), self.member(), self.task());
-        let is_list_full = task.has(Flags::HAS_PRIORITY)
-            && member.ranked.len() >= FULL_QUEUE as usize * member.size() as usize
-            && self.stack.has_room(self.is_flooding());
+        let is_list_full =
+            task.has(Flags::HAS_PRIORITY) && member.ranked.len() >= self.full_list() && self.has_stack_room();
         let may_throttle = member.size() == 1 || !config::get().queues_all_tasks;
         let at_once = task.has(Flags::UNDEFERRED | Flags::EAGER)
             || may_throttle && (self.runs_at_once(task.flags.get()) || is_list_full);

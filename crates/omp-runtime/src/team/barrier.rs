@@ -6,7 +6,7 @@
 use super::Participant;
 use crate::events::{self, CallSite, Wait};
 use crate::task::SchedulingPoint;
-use crate::wait::{channel, is_crowded};
+use crate::wait::channel;
 use ompt::{CancelFlags, SyncKind};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -45,7 +45,7 @@ impl TeamSync {
             member.counts.barriers.set(round);
             let mut is_open = false;
             tasks.work_until(point, tasks.patience(None, channel::barrier(round), why), None, |patience| {
-                is_open = seat.is_open(arrival, patience.has_lasted() || is_crowded());
+                is_open = seat.is_open(arrival, patience.has_lasted() || tasks.waiter.is_crowded());
                 is_open || team.waits().is_broken()
             });
             if !is_open {

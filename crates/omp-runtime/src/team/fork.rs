@@ -7,7 +7,7 @@ use crate::message::Once;
 use crate::os::float_mode::FloatMode;
 use crate::sync::tree::Go;
 use crate::task::{Flags, SchedulingPoint};
-use crate::wait::{channel, is_crowded};
+use crate::wait::{channel, refresh_quota};
 use omp_sys::omp::ProcBind;
 use ompt::{ParallelFlags, State};
 use std::sync::atomic::Ordering::Relaxed;
@@ -182,8 +182,10 @@ impl Participant {
         team.lead.running.set(go.region());
         member.waits().size.set(size);
         if size > 1 {
+            refresh_quota();
             member.seat().fork(go, body.message());
             // Sleepers are all woken at once, and each should then find its group started.
+            let is_crowded = || size > config::get().processors || self.tasks.waiter.is_in_the_way();
             if size > FAN && (is_crowded() || team.signal().is_wanted(channel::FORK)) {
                 member.seat().fork_for_others(go, body.message());
             }

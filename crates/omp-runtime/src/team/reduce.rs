@@ -123,8 +123,11 @@ impl TeamSync {
     pub fn reduce(self, partial: Partial, site: CallSite) -> Reduction {
         let (member, team, settings) = (self.0.member(), self.0.team(), config::get());
         let method = settings.reduction.filter(|_| member.size() > 1);
-        if partial.allows_atomics && (events::wants_atomics(partial.nowait) || method == Some(ReductionMethod::Atomic))
-        {
+        // Other teams may be combining into the same variables. Programs count on that as far as libomp allows it.
+        let is_nested = (2..=FAN).contains(&member.size()) && team.active_level() > 1;
+        let prefers_atomics =
+            method.map_or(is_nested && !settings.orders_all_reductions, |it| it == ReductionMethod::Atomic);
+        if partial.allows_atomics && (prefers_atomics || events::wants_atomics(partial.nowait)) {
             member.reducer.ending.take();
             return Reduction::CombineAtomically;
         }
@@ -133,8 +136,7 @@ impl TeamSync {
         let uses_lock = method.is_some_and(|method| method != ReductionMethod::Tree)
             || settings.cancellation
             || uses_tree && partial.combine.is_none();
-        // Other teams may be combining into the same variables.
-        let has_rivals = team.active_level() > 1 || team.level() == 0 && team.league().1 > 1;
+        let has_rivals = is_nested || team.level() == 0 && team.league().1 > 1;
         let lock = (has_rivals || uses_lock && member.size() > 1).then(|| lock_for(member));
         let mut ending = Ending { lock, gate: None, is_reported: events::is_observed() };
         if member.size() > 1 && !uses_lock {

@@ -34,6 +34,7 @@ impl Participant {
                 continue;
             };
             member.tasks.withdraw_mark();
+            self.tasks.waiter.sign_off();
             match order {
                 Order::MoveTo(next) => {
                     shift.last_go = next.post.last_go.get();
@@ -87,7 +88,7 @@ impl Participant {
     fn run_region(&'static self, start_node: &Node, shift: &mut Shift) {
         let (member, team, go) = (self.member(), self.team(), shift.last_go);
         member.waits().size.set(go.size());
-        self.tasks.waiter.may_move.set(true);
+        self.tasks.waiter.mover.may_move.set(true);
         let body = Body::receive(start_node, go);
         if go.size() > FAN && member.seat().fork(go, body.message()) {
             team.signal().notify(channel::FORK);

@@ -8,7 +8,6 @@ use crate::os::start_heap::without_malloc;
 use crate::os::{clock, tls, uncancellably, without_signals};
 use crate::task::Scheduler;
 use crate::team::{self, Member, Participant, Pool, Team};
-use crate::wait::{awake_workers, count_awake_workers};
 use crate::{config, lock};
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -246,7 +245,6 @@ extern "C" fn start_child() {
     }
     team::forget_spare_teams();
     LIVE_THREADS.store(survivor.is_some().into(), Relaxed);
-    count_awake_workers(i32::from(survivor.is_some_and(|thread| thread.is_worker())) - awake_workers() as i32);
     if let Some(thread) = survivor {
         let pool = Pool::new(worker::spawn);
         thread.attach();

@@ -6,21 +6,26 @@ use crate::events::{self, CallSite, EMIT, debugger};
 use crate::message;
 use crate::os::loader;
 use omp_sys::omp::ControlResult;
+use omp_sys::text::unwrapped;
 use ompt::companion::Notice;
 use ompt::{Endpoint, Severity, TaskFlags, ThreadKind};
 use std::sync::atomic::Ordering::Relaxed;
 
+fn is_set(name: &str) -> bool {
+    std::env::var_os(name).is_some_and(|value| !unwrapped(&value.to_string_lossy()).is_empty())
+}
+
 /// False if a search for a tool would find none.
 pub(super) fn may_be_found() -> bool {
-    std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"OMP_TOOL"))
-        || loader::may_be_defined(&["ompt_start_tool", "__tsan_init"])
+    ompt::Search::is_enabled()
+        && (is_set("OMP_TOOL_LIBRARIES") || loader::may_be_defined(&["ompt_start_tool", "__tsan_init"]))
 }
 
 /// Finds and initializes the user's tool, and ours for ThreadSanitizer. Runs once, on the first thread to use OpenMP.
 pub(super) fn start(thread: &Thread) {
     let search = ompt::Search { runtime: RUNTIME_NAME, warn: &|text| message::warn(text) };
-    // The search takes the loader's lock, so it is made only where there may be something to find.
-    let may_search = may_be_found();
+    // The search takes the loader's lock, so it is made only where there may be something to find or to say.
+    let may_search = may_be_found() || is_set("OMP_TOOL") || is_set("OMP_TOOL_VERBOSE_INIT");
     // SAFETY: this runs once in a process.
     let tool = may_search.then(|| unsafe { search.run() }).flatten();
     // Archer does the same job as our tool for ThreadSanitizer.

@@ -4,7 +4,6 @@ use super::{Thread, tool};
 use crate::config::{self, process};
 use crate::os::loader;
 use crate::team::{Member, Pool};
-use crate::wait::count_awake_workers;
 use omp_sys::omp::ProcBind;
 use std::ffi::c_void;
 use std::io;
@@ -16,12 +15,10 @@ const STACK_SLACK: usize = 64 << 10;
 /// Starts a worker for `member`.
 pub(super) fn spawn(member: &'static Member, pool: &'static Pool) -> io::Result<libc::pthread_t> {
     let thread = Thread::for_member(member, Some(pool));
-    count_awake_workers(1);
     // A worker may run where its creator may, unless the runtime has bound that. A sandbox may refuse any other mask.
     let is_bound = config::get().icvs.bind() != ProcBind::False;
     let created = create(thread, is_bound).or_else(|error| if is_bound { create(thread, false) } else { Err(error) });
     if created.is_err() {
-        count_awake_workers(-1);
         thread.retire();
     }
     created
@@ -53,7 +50,6 @@ extern "C" fn run(record: *mut c_void) -> *mut c_void {
     tool::begin_worker(thread);
     thread.serve(|| tool::end_thread(thread));
     tool::note_exit();
-    count_awake_workers(-1);
     thread.retire();
     std::ptr::null_mut()
 }

@@ -1,184 +1,124 @@
-//! What the process's threads have learnt about each core. The times are relaxed: they steer heuristics only.
+//! Which of the runtime's threads are on each core, and since when none has been.
 //!
-//! A core is *hogged* if a yield there gives a whole time slice to someone who never yields. It is *contended* if a
-//! thread gets much less than all of it without giving slices away. A rival of low priority makes it only the first.
+//! A record is written by the threads that run on its core or have just left it. All is relaxed: it steers heuristics only.
 
 use super::MemberWaits;
-use super::hogs::SLICE_NANOS;
-use super::load::{MachineLoad, age};
-use crate::os::clock::next_beat;
-use std::ptr;
-use std::sync::atomic::{
-    AtomicPtr, AtomicU64,
-    Ordering::{Acquire, Relaxed, Release},
-};
+use super::strangers::{Evidence, Term};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-/// About how long nobody yields on a hogged core. It doubles while the hog stays, because each try costs a slice.
-const SHORTEST_WARINESS_NANOS: u64 = 100_000_000;
-const LONGEST_WARINESS_NANOS: u64 = 400_000_000;
+/// What a member shows of where it is.
+#[derive(Default)]
+pub struct Whereabouts {
+    /// The processor on which it was last seen, counted from 1.
+    cpu: AtomicU32,
+    /// It has not given that up since, though it may have been preempted.
+    is_working: AtomicBool,
+}
 
-/// Only threads that run on the core write here.
-#[repr(align(64))]
+impl Whereabouts {
+    #[inline]
+    pub fn cpu(&self) -> Option<u32> {
+        self.cpu.load(Relaxed).checked_sub(1)
+    }
+}
+
+#[repr(align(128))]
 pub struct Core {
-    /// Who last came back to it from a wait.
-    resumed: AtomicPtr<MemberWaits>,
-    hogged_at: AtomicU64,
-    hogged_for: AtomicU64,
-    wariness: AtomicU64,
-    contended_at: AtomicU64,
+    /// The address of the team that last came back to it, plus how many of its members are working here. The count
+    /// stops at what the team's alignment has room for.
+    team_and_workers: AtomicU64,
+    /// The number of that team's member.
+    last_number: AtomicU32,
     left_at: AtomicU64,
-    /// The end of the last slice in which none of the runtime's threads gave it up.
-    kept_until: AtomicU64,
+    /// A phase, and how many members have waited here in it.
+    phase: AtomicU64,
+    arrivals: AtomicU32,
+    pub evidence: Evidence,
+    /// Runs from one try to part the mates on this core to the next.
+    pub parting: Term,
 }
 
 /// Who had a core while a member was away.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Company {
-    Mate,
-    OtherTeam,
-    /// Nobody that the runtime knows of.
-    Unknown,
+pub struct Absence {
+    pub has_met_mate: bool,
+    /// How long none of the runtime's threads had it, just before the member came back.
+    pub strangers_nanos: u64,
+}
+
+#[inline]
+fn team_of(member: &MemberWaits) -> u64 {
+    std::ptr::from_ref(member.team).addr() as u64
 }
 
 impl Core {
-    const fn new() -> Self {
-        Self {
-            resumed: AtomicPtr::new(ptr::null_mut()),
-            hogged_at: AtomicU64::new(0),
-            hogged_for: AtomicU64::new(0),
-            wariness: AtomicU64::new(0),
-            contended_at: AtomicU64::new(0),
-            left_at: AtomicU64::new(0),
-            kept_until: AtomicU64::new(0),
-        }
-    }
+    /// The bits of `team_and_workers` that count.
+    const WORKERS: u64 = align_of::<super::TeamWaits>() as u64 - 1;
 
+    #[inline]
     pub fn numbered(cpu: u32) -> &'static Self {
-        static CORES: [Core; 1024] = [const { Core::new() }; _];
+        // SAFETY: all zeroes are a core of which nothing is known.
+        static CORES: [Core; 1024] = unsafe { std::mem::zeroed() };
         &CORES[cpu as usize % CORES.len()]
     }
 
-    fn last_resumed(&self) -> Option<&'static MemberWaits> {
-        // SAFETY: members' records are never freed. Acquire: pairs with `note_resumed`.
-        unsafe { self.resumed.load(Acquire).as_ref() }
-    }
-
-    pub fn company_of(&self, member: &MemberWaits) -> Company {
-        match self.last_resumed() {
-            Some(last) if ptr::eq(last, member) => Company::Unknown,
-            Some(last) if ptr::eq(last.team, member.team) => Company::Mate,
-            Some(_) => Company::OtherTeam,
-            None => Company::Unknown,
+    #[inline]
+    pub fn note_left(member: &MemberWaits, cpu: u32, now: u64) {
+        let (whereabouts, team) = (&member.whereabouts, team_of(member));
+        if let Some(counted_on) = whereabouts.cpu().filter(|_| whereabouts.is_working.load(Relaxed)) {
+            let one_fewer = |word: u64| (word & !Self::WORKERS == team && word > team).then(|| word - 1);
+            _ = Self::numbered(counted_on).team_and_workers.try_update(Relaxed, Relaxed, one_fewer);
         }
+        whereabouts.cpu.store(cpu.wrapping_add(1), Relaxed);
+        whereabouts.is_working.store(false, Relaxed);
+        Self::numbered(cpu).left_at.store(now, Relaxed);
     }
 
-    pub fn note_resumed(&self, member: &'static MemberWaits) {
-        if let Some(last) = self.last_resumed().filter(|&last| !ptr::eq(last, member)) {
-            last.rotation.note_next(member);
+    #[inline]
+    pub fn count_arrival(&self, phase: u64) -> u32 {
+        let arrivals = if self.phase.load(Relaxed) == phase { self.arrivals.load(Relaxed) + 1 } else { 1 };
+        self.phase.store(phase, Relaxed);
+        self.arrivals.store(arrivals, Relaxed);
+        arrivals
+    }
+
+    /// Follows `note_left`.
+    #[inline]
+    pub fn note_back(member: &MemberWaits, cpu: u32, now: u64) -> Absence {
+        let (core, team) = (Self::numbered(cpu), team_of(member));
+        member.whereabouts.cpu.store(cpu.wrapping_add(1), Relaxed);
+        member.whereabouts.is_working.store(true, Relaxed);
+        let one_more =
+            |word: u64| if word & !Self::WORKERS == team { (word + 1).min(team | Self::WORKERS) } else { team + 1 };
+        let before = core.team_and_workers.update(Relaxed, Relaxed, one_more);
+        let (last_number, left_at) = (core.last_number.load(Relaxed), core.left_at.load(Relaxed));
+        core.last_number.store(member.number, Relaxed);
+        // Whoever preempts this member learns nothing of strangers.
+        core.left_at.store(u64::MAX, Relaxed);
+        // A preempted mate gets the core back unseen, so the time may have been its own.
+        let has_preempted_mate = before & !Self::WORKERS == team && before > team;
+        Absence {
+            has_met_mate: has_preempted_mate || before == team && last_number != member.number,
+            strangers_nanos: if has_preempted_mate { 0 } else { now.saturating_sub(left_at) },
         }
-        // Release: a thread of another team reads the record.
-        self.resumed.store(ptr::from_ref(member).cast_mut(), Release);
-    }
-
-    /// One of the runtime's threads gives the core up.
-    pub fn note_left(&self, now: u64) {
-        self.left_at.store(now, Relaxed);
-    }
-
-    /// One of them is back from a yield or a sleep.
-    pub fn note_return(&self, now: u64) {
-        if age(self.left_at.load(Relaxed), now) >= SLICE_NANOS {
-            self.kept_until.store(now, Relaxed);
-        }
-    }
-
-    /// Whether anyone has kept the core for a whole slice in the last `nanos`. If not, it went round the runtime's threads.
-    pub fn was_kept_for_a_slice(&self, nanos: u64, now: u64) -> bool {
-        age(self.kept_until.load(Relaxed), now) < nanos
-    }
-
-    fn was_hogged_within(&self, margin: u64, load: &MachineLoad, now: u64) -> bool {
-        let hogged_at = self.hogged_at.load(Relaxed);
-        age(hogged_at, now) < self.hogged_for.load(Relaxed) + margin && !load.is_void(hogged_at)
-    }
-
-    pub fn is_hogged(&self, load: &MachineLoad, now: u64) -> bool {
-        self.was_hogged_within(0, load, now)
-    }
-
-    /// Whether one more lost slice is proof enough.
-    pub fn is_suspect(&self, load: &MachineLoad, now: u64) -> bool {
-        self.was_hogged_within(self.wariness.load(Relaxed), load, now)
-    }
-
-    pub fn note_hog(&self, load: &MachineLoad, now: u64) {
-        // All the threads that waited through one lost slice report it.
-        if !self.is_hogged(load, now) {
-            let doubled = if self.is_suspect(load, now) { 2 * self.wariness.load(Relaxed) } else { 0 };
-            let wariness = doubled.clamp(SHORTEST_WARINESS_NANOS, LONGEST_WARINESS_NANOS);
-            self.wariness.store(wariness, Relaxed);
-            // Teams that have stopped yielding are hogs to each other, and find out only if all try again at once.
-            self.hogged_for.store(next_beat(now + wariness / 4, wariness) - now, Relaxed);
-            self.hogged_at.store(now, Relaxed);
-            load.note_trouble(now);
-        }
-    }
-
-    pub fn forget_hog(&self) {
-        self.hogged_for.store(0, Relaxed);
-        self.wariness.store(0, Relaxed);
-    }
-
-    pub fn is_contended(&self, load: &MachineLoad, now: u64) -> bool {
-        load.still_holds(self.contended_at.load(Relaxed), now)
-    }
-
-    pub fn note_contention(&self, load: &MachineLoad, now: u64) {
-        self.contended_at.store(now, Relaxed);
-        load.note_trouble(now);
     }
 }
 
 #[test]
-fn a_long_round_of_the_process_s_own_threads_is_no_lost_slice() {
-    let (core, micros) = (Core::new(), |count: u64| 1_000_000_000 + count * 1000);
-    (0..8).for_each(|turn| core.note_left(micros(500 * turn)));
-    core.note_return(micros(3_502));
-    assert!(!core.was_kept_for_a_slice(3_500_000, micros(3_502)));
-    // One thread comes back after a hog's slice, and hands the core to another that has waited through it too.
-    core.note_left(micros(4_000));
-    core.note_return(micros(8_000));
-    assert!(core.was_kept_for_a_slice(4_500_000, micros(8_000)));
-    core.note_left(micros(8_010));
-    core.note_return(micros(8_012));
-    assert!(core.was_kept_for_a_slice(4_012_000, micros(8_012)));
-}
-
-#[test]
-fn verdicts_of_different_times_end_together() {
-    let load = MachineLoad::new();
-    let end_of_verdict = |millis: u64| {
-        let core = Core::new();
-        core.note_hog(&load, millis * 1_000_000);
-        (millis..).find(|later| !core.is_hogged(&load, later * 1_000_000)).unwrap()
+fn only_time_that_no_member_had_counts_as_the_strangers() {
+    let (team, cpu) = (Box::leak(Box::default()), 1023);
+    let [first, second] = [0, 1].map(|number| MemberWaits::new(team, number));
+    let come_back = |member, now| {
+        let absence = Core::note_back(member, cpu, now);
+        (absence.has_met_mate, absence.strangers_nanos)
     };
-    let mut ends: Vec<_> = (1000..1040).map(end_of_verdict).collect();
-    ends.dedup();
-    // The test of the clock may change its scale meanwhile.
-    assert!(ends.len() <= 4, "{ends:?}");
-}
-
-#[test]
-fn wariness_grows_while_a_hog_stays_and_ends_when_the_machine_has_room() {
-    let (core, load, mut now) = (Core::new(), MachineLoad::new(), 1_000_000_000);
-    for wariness in [100, 200, 400, 400] {
-        core.note_hog(&load, now);
-        let millis = (1..).find(|millis| !core.is_hogged(&load, now + millis * 1_000_000)).unwrap();
-        assert!((wariness / 4..=wariness + wariness / 4).contains(&millis), "{millis} ms for {wariness}");
-        now += millis * 1_000_000;
-        assert!(core.is_suspect(&load, now + (wariness - 1) * 1_000_000));
-    }
-    core.note_hog(&load, now);
-    (1..=2).for_each(|later| load.note_survey(Some(2), 2, now + later));
-    assert!(!core.is_suspect(&load, now + 3));
+    Core::note_left(&first, cpu, 100);
+    assert_eq!(come_back(&first, 4100), (false, 4000));
+    // The second preempts the first, which then works on for long.
+    assert_eq!(come_back(&second, 5000), (true, 0));
+    Core::note_left(&second, cpu, 5001);
+    assert_eq!(come_back(&second, 9000), (true, 0));
+    Core::note_left(&second, cpu, 9001);
+    // The kernel has moved the first meanwhile.
+    Core::note_left(&first, cpu - 1, 9500);
+    assert_eq!(come_back(&second, 9502), (false, 501));
 }

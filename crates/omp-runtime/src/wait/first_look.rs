@@ -4,13 +4,13 @@
 //! it. A look that comes too early costs a second transfer instead. So a thread learns to look just late enough.
 
 use super::Waiter;
+use super::patience::FIRST_POLLS;
 use std::cell::Cell;
 
-/// In steps of about a cycle, since a pause instruction is too coarse. Each look takes one off the delay.
+/// What a miss adds to the delay, in steps of about a cycle. Each look takes one off, so one look in eight misses.
 const MORE_DELAY: u32 = 8;
+/// A transfer between the most distant cores takes less than this.
 const LONGEST_DELAY: u32 = 2048;
-/// A wait of more looks than this was for work, which no delay can foresee.
-const NEAR_MISS_LOOKS: u32 = 100;
 
 #[derive(Default)]
 pub struct FirstLook {
@@ -22,6 +22,7 @@ impl FirstLook {
     pub fn delay(&self) {
         self.delay.update(|steps| steps.saturating_sub(1));
         for step in 0..self.delay.get() {
+            // A pause instruction is too coarse for this.
             std::hint::black_box(step);
         }
     }
@@ -29,7 +30,8 @@ impl FirstLook {
     /// The first look has failed, and `looks` more were needed.
     #[inline]
     pub fn note_miss(&self, looks: u32, waiter: &Waiter) {
-        let was_close = looks < NEAR_MISS_LOOKS && !waiter.is_beside_others();
+        // A wait that outlasts its first polls was for work, which no delay can foresee.
+        let was_close = looks < FIRST_POLLS && !waiter.is_in_the_way();
         self.delay.update(|steps| if was_close { (steps + MORE_DELAY).min(LONGEST_DELAY) } else { steps / 2 });
     }
 }

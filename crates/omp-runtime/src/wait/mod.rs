@@ -1,30 +1,27 @@
-//! The one way in which a thread waits: spin, yield, sleep.
+//! The one way in which a thread waits: spin, yield, sleep. `docs/waiting.md` explains it.
 
 mod cores;
-mod experience;
 mod first_look;
-mod hogs;
-mod hold;
-mod load;
 mod patience;
 mod placement;
 mod policy;
+mod quota;
 mod roster;
-mod rotation;
-mod stride;
+mod strangers;
 mod surroundings;
 
 pub use first_look::FirstLook;
-pub use load::{age, awake_workers, count_awake_workers, is_crowded};
 pub use patience::Patience;
+pub use quota::refresh_quota;
 pub use roster::Roster;
 
+use crate::config;
 use crate::events::Wait;
 use crate::os::clock::{rough_nanos, rough_nanos_since};
 use crate::sync::signal::Signal;
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// The reasons for which members sleep.
 pub mod channel {
@@ -85,15 +82,17 @@ pub struct MemberWaits {
     pub size: Cell<u32>,
     /// Changes at each barrier and region; tasks carry it, so that none is run on the wrong side of a barrier.
     pub phase: Cell<u64>,
-    /// The processor on which the member was last seen.
-    cpu: CachePadded<AtomicU32>,
-    rotation: CachePadded<rotation::Rotation>,
+    whereabouts: CachePadded<cores::Whereabouts>,
 }
 
 impl MemberWaits {
     pub fn new(team: &'static TeamWaits, number: u32) -> Self {
-        let (size, phase, cpu) = (Cell::new(1), Cell::new(1), CachePadded::new(AtomicU32::new(u32::MAX)));
-        Self { team, number, size, phase, cpu, rotation: Default::default() }
+        Self { team, number, size: Cell::new(1), phase: Cell::new(1), whereabouts: Default::default() }
+    }
+
+    #[inline]
+    fn mate(&self, number: u32) -> &'static Self {
+        self.team.members.get(number)
     }
 
     #[inline]
@@ -110,13 +109,12 @@ pub struct Waiter {
     pub member: Cell<&'static MemberWaits>,
     pub wait: Cell<Wait>,
     pub is_worker: Cell<bool>,
-    experience: experience::Experience,
-    hog_watch: hogs::HogWatch,
-    hold: hold::Hold,
-    stride: stride::Stride,
-    moved_at: Cell<u64>,
-    /// Until its first region, whoever made this worker may still be setting its mask.
-    pub may_move: Cell<bool>,
+    /// A mate runs on this thread's core, and cannot while it spins.
+    shares_core: Cell<bool>,
+    /// The phase in which it last waited in a crowd, and whether its core's other members were waiting already.
+    arrived_in: Cell<u64>,
+    is_last_here: Cell<bool>,
+    pub mover: placement::Mover,
 }
 
 impl Waiter {
@@ -125,19 +123,23 @@ impl Waiter {
             member: Cell::new(member),
             wait: Cell::new(Wait::NONE),
             is_worker: Cell::new(false),
-            experience: Default::default(),
-            hog_watch: Default::default(),
-            hold: Default::default(),
-            stride: Default::default(),
-            moved_at: Cell::new(0),
-            may_move: Cell::new(false),
+            shares_core: Cell::new(false),
+            arrived_in: Cell::new(0),
+            is_last_here: Cell::new(false),
+            mover: Default::default(),
         }
     }
 
-    /// Whether any spinning would only keep another of the process's threads from this core.
+    /// Whether its team has more members than there are processors.
     #[inline]
-    pub fn is_beside_others(&self) -> bool {
-        self.experience.shares_core.get() || is_crowded() && !self.stride.is_worth_spinning()
+    pub fn is_crowded(&self) -> bool {
+        self.member.get().size.get() > config::get().processors
+    }
+
+    /// Whether a mate is likely to be waiting for this thread's core.
+    #[inline]
+    pub fn is_in_the_way(&self) -> bool {
+        self.shares_core.get() || self.is_crowded()
     }
 
     #[inline]

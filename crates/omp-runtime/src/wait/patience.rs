@@ -1,16 +1,19 @@
 //! One wait: it does what the policy says, and keeps to the protocol of its signal.
 
-use super::Waiter;
 use super::policy::{Course, Step};
+use super::surroundings::limits;
+use super::{Waiter, channel};
 use crate::events::Wait;
 use crate::os::clock::rough_nanos;
 use crate::sync::signal::{Channels, Outcome, Signal, Ticket};
 use std::time::Duration;
 
-/// Polls between looks at the clock.
+/// Polls between looks at the clock, which cost about as much as one poll with its pause.
 const QUICK_POLLS: u32 = 40;
-/// Polls at the start of a wait that do not pause: a pause takes about as long as a transfer between close cores.
+/// Polls at the start of a wait that do not pause, for about 30 ns in all. One pause can take that long, and so does a
+/// transfer between close cores.
 const EAGER_POLLS: u32 = 60;
+pub(super) const FIRST_POLLS: u32 = EAGER_POLLS + QUICK_POLLS;
 
 /// The caller checks its condition, and calls [`pause`](Self::pause) while it does not hold.
 pub struct Patience<'a> {
@@ -29,7 +32,6 @@ struct Slow {
     outer: Wait,
     course: Course,
     ticket: Option<Ticket>,
-    has_lost_slice: bool,
 }
 
 impl<'a> Patience<'a> {
@@ -41,7 +43,7 @@ impl<'a> Patience<'a> {
 
     #[inline]
     fn first_polls(waiter: &Waiter) -> u32 {
-        if waiter.is_beside_others() { 0 } else { EAGER_POLLS + QUICK_POLLS }
+        if waiter.is_in_the_way() { 0 } else { FIRST_POLLS }
     }
 
     #[inline]
@@ -86,7 +88,7 @@ impl<'a> Patience<'a> {
     /// Whether the thread has given up its core during this wait, or is about to.
     #[inline]
     pub fn has_lasted(&self) -> bool {
-        self.slow.as_ref().is_some_and(|slow| slow.course.yields > 0 || slow.ticket.is_some())
+        self.slow.as_ref().is_some_and(|slow| slow.course.has_left_core || slow.ticket.is_some())
     }
 
     /// Whether the next pause sleeps, so that the caller must now look everywhere.
@@ -98,45 +100,31 @@ impl<'a> Patience<'a> {
     /// Whether the caller must not even trust hints: before a sleep for good, and now and then in a wait without sleep.
     #[inline]
     pub fn is_last_look(&self) -> bool {
-        let is_due = |slow: &Slow| slow.ticket.map_or(slow.course.yields % 512 == 511, |ticket| ticket.is_confirmed);
+        let is_due = |slow: &Slow| slow.ticket.map_or(slow.course.is_overdue, |ticket| ticket.is_confirmed);
         self.slow.as_ref().is_some_and(is_due)
     }
 
     #[inline(never)]
     fn rest(&mut self) {
         let (waiter, now) = (self.waiter, rough_nanos());
-        let slow = self.slow.get_or_insert_with(|| Slow {
-            outer: waiter.wait.replace(self.why),
-            course: Course::new(now),
-            ticket: None,
-            has_lost_slice: false,
+        let slow = self.slow.get_or_insert_with(|| {
+            waiter.note_arrival(self.channels.0 & channel::FORK.0 != 0);
+            Slow { outer: waiter.wait.replace(self.why), course: Course::new(now), ticket: None }
         });
         if let Some(ticket) = slow.ticket.take() {
             let (outcome, now) = waiter.sleep(now, || self.signal.sleep(ticket, self.channels, self.longest_sleep));
             match outcome {
-                Outcome::Notified => {
-                    waiter.note_woken(slow.course.waited(now), now);
-                    slow.course = Course::after_sleep(now);
-                }
+                Outcome::Notified => slow.course = Course::after_sleep(now),
                 Outcome::TimedOut(ticket) => slow.ticket = Some(ticket),
                 Outcome::Early => slow.ticket = Some(self.signal.announce(self.channels)),
             }
             return;
         }
 
-        let conditions = waiter.conditions(now, self.channels);
-        let step = slow.course.next(conditions);
-        if conditions.is_hogged {
-            waiter.look_round(now, step);
-        }
-        match step {
-            Step::Spin => self.polls_left = if conditions.is_crowded { 0 } else { QUICK_POLLS },
-            Step::Yield => {
-                if conditions.is_crowded && slow.course.yields == 1 {
-                    waiter.note_miss();
-                }
-                slow.has_lost_slice |= waiter.yield_core(now, slow.has_lost_slice);
-            }
+        let limits = limits();
+        match slow.course.next(waiter.state(now), limits, now) {
+            Step::Spin => self.polls_left = QUICK_POLLS,
+            Step::Yield => slow.course.note_yield(waiter.yield_core(now), limits, now),
             Step::Sleep => slow.ticket = Some(self.signal.announce(self.channels)),
         }
     }

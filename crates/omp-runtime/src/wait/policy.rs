@@ -1,11 +1,10 @@
-//! When to spin, to yield and to sleep. Nothing here reads a clock or acts.
+//! When to spin, to yield and to sleep. Nothing here reads a clock or acts. `docs/waiting.md` gives the reasons.
 
-/// How long a thread spins before it first offers its core. Team mates that all have a core meet well within this,
-/// and so keep their cores on a busy machine.
-const FIRST_YIELD_NANOS: u64 = 4_000;
-const LONGEST_SPIN_NANOS: u64 = 50_000;
-/// How long the last of a core's members to come to a meeting waits for the other cores: a few switches of theirs.
-const LINGER_NANOS: u64 = 6_000;
+use crate::sync::signal::FIRST_SLEEP;
+
+/// How often a wait yields a core that others want before it sleeps. Measured: most waits in a crowd of four threads a
+/// core end within this, and under CFS a thread that goes on yielding burns its fair share of the core.
+const YIELDS_BEFORE_SLEEP: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -14,85 +13,121 @@ pub enum Step {
     Sleep,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Conditions {
-    pub now: u64,
-    /// How long a thread may wait without sleeping.
-    pub budget: u64,
-    pub is_crowded: bool,
-    pub shares_core: bool,
-    /// In a crowd: its mates are probably running too.
-    pub is_in_step: bool,
-    /// In a crowd: its mates on this core are all waiting too, so a yield would more likely lose a turn than help.
-    pub is_last_here: bool,
-    /// A rival keeps the core for a whole slice after a yield, while a sleeper gets it back when woken.
-    pub is_hogged: bool,
-    /// How long to spin on such a core.
+/// Who would get the core if the waiter gave it up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Nobody, or a thread that soon gives it back.
+    Free,
+    /// A mate, which cannot run while the waiter spins.
+    Shared,
+    /// A mate that is waiting too, as all on this core are.
+    Last,
+    /// A thread that keeps it for a whole time slice.
+    Hogged,
+    /// The waiter is in the way, and a yield would not help: it would go to a hog, or keep two mates on one core.
+    Unwanted,
+    /// Nobody, but the team could spend more than the process's CPU quota.
+    Rationed,
+}
+
+/// All are nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// What it costs to leave a core and come back.
+    pub switch: u64,
+    /// How long to spin on a hogged core, and at most between two yields.
     pub hold: u64,
+    /// How long to stay awake on a free one.
+    pub budget: u64,
 }
 
 /// The course of one wait.
 pub struct Course {
     since: u64,
     next_yield: u64,
-    pub yields: u32,
-    lingers_since: Option<u64>,
+    pub has_left_core: bool,
+    /// Its yields since it first met another thread on its core.
+    shared_yields: u32,
+    /// It never sleeps, but has once more lasted as long as a first sleep would have.
+    pub is_overdue: bool,
 }
 
 impl Course {
     pub fn new(now: u64) -> Self {
-        Self { since: now, next_yield: FIRST_YIELD_NANOS, yields: 0, lingers_since: None }
+        Self { since: now, next_yield: 0, has_left_core: false, shared_yields: 0, is_overdue: false }
     }
 
     pub fn after_sleep(now: u64) -> Self {
-        Self { yields: 1, ..Self::new(now) }
+        Self { has_left_core: true, ..Self::new(now) }
     }
 
-    pub fn waited(&self, now: u64) -> u64 {
-        now.wrapping_sub(self.since)
-    }
-
-    pub fn next(&mut self, conditions: Conditions) -> Step {
-        let Conditions { now, budget, is_crowded, shares_core, is_in_step, is_last_here, is_hogged, hold } = conditions;
-        let (waited, is_in_the_way) =
-            (self.waited(now), shares_core || is_crowded && !(is_in_step && self.yields == 0));
-        // In a crowd one turn round the core can outlast the budget.
-        let has_time = waited < budget || is_crowded && budget > 0 && self.yields < 4;
-        if !has_time || is_hogged && (is_in_the_way || waited > hold) {
-            Step::Sleep
-        } else if is_hogged || waited < self.next_yield && !is_in_the_way || is_last_here && self.may_linger(now) {
-            Step::Spin
-        } else {
-            self.yields += 1;
-            self.next_yield = waited + waited.clamp(FIRST_YIELD_NANOS, LONGEST_SPIN_NANOS);
-            Step::Yield
+    pub fn next(&self, state: State, limits: Limits, now: u64) -> Step {
+        let waited = now.saturating_sub(self.since);
+        let spin_for = |nanos: u64| if waited < nanos.min(limits.budget) { Step::Spin } else { Step::Sleep };
+        match state {
+            State::Unwanted => Step::Sleep,
+            State::Hogged => spin_for(limits.hold),
+            State::Rationed => spin_for(limits.switch),
+            _ if limits.budget == 0 || self.shared_yields >= YIELDS_BEFORE_SLEEP => Step::Sleep,
+            State::Last if !self.has_left_core && waited < 2 * limits.switch => Step::Spin,
+            State::Shared | State::Last => Step::Yield,
+            State::Free if waited >= self.next_yield.max(limits.switch) && waited < limits.budget => Step::Yield,
+            State::Free => spin_for(limits.budget),
         }
     }
 
-    /// A wait lingers once, from the first time that it asks.
-    fn may_linger(&mut self, now: u64) -> bool {
-        now.wrapping_sub(*self.lingers_since.get_or_insert(now)) < LINGER_NANOS
+    /// For a yield that began at `start`. The spins between yields double.
+    pub fn note_yield(&mut self, has_met_others: bool, limits: Limits, start: u64) {
+        let waited = start.saturating_sub(self.since);
+        self.has_left_core = true;
+        self.shared_yields += u32::from(has_met_others || self.shared_yields > 0);
+        self.next_yield = waited + waited.min(limits.hold).max(limits.switch);
+        let sleeps_in = |nanos| nanos / FIRST_SLEEP.as_nanos() as u64;
+        self.is_overdue = sleeps_in(self.next_yield) > sleeps_in(waited);
     }
 }
 
-#[test]
-fn a_wait_makes_way_as_soon_as_that_helps_and_never_yields_to_a_hog() {
-    // The microseconds of the first yield and of the sleep.
-    let course = |conditions: Conditions| {
-        let mut course = Course::new(0);
-        let steps: Vec<_> =
-            (0..3000).map(|micros| course.next(Conditions { now: micros * 1000, ..conditions })).collect();
-        [Step::Yield, Step::Sleep].map(|wanted| steps.iter().position(|&step| step == wanted))
-    };
-    let alone = Conditions { budget: 2_000_000, ..Conditions::default() };
-    let hogged = Conditions { is_hogged: true, hold: 400_000, ..alone };
-    assert_eq!(course(alone), [Some(4), Some(2000)]);
-    assert_eq!(course(Conditions { budget: 0, ..alone }), [None, Some(0)]);
-    assert_eq!(course(Conditions { shares_core: true, ..alone }), [Some(0), Some(2000)]);
-    assert_eq!(course(Conditions { is_crowded: true, ..alone }), [Some(0), Some(2000)]);
-    assert_eq!(course(Conditions { is_crowded: true, is_last_here: true, ..alone }), [Some(6), Some(2000)]);
-    assert_eq!(course(Conditions { is_crowded: true, is_in_step: true, ..alone }), [Some(4), Some(2000)]);
-    assert_eq!(course(hogged), [None, Some(401)]);
-    assert_eq!(course(Conditions { shares_core: true, ..hogged }), [None, Some(0)]);
-    assert_eq!(course(Conditions { is_crowded: true, ..hogged }), [None, Some(0)]);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMITS: Limits = Limits { switch: 4_000, hold: 200_000, budget: 2_000_000 };
+
+    /// The microseconds at which a wait that never ends yields, and at which it sleeps.
+    fn course(state: State, limits: Limits, meets_others: bool) -> (Vec<u64>, u64) {
+        let (mut course, mut yields) = (Course::new(0), Vec::new());
+        for micros in 0.. {
+            match course.next(state, limits, micros * 1000) {
+                Step::Spin => {}
+                Step::Yield => {
+                    course.note_yield(meets_others, limits, micros * 1000);
+                    yields.push(micros);
+                }
+                Step::Sleep => return (yields, micros),
+            }
+        }
+        unreachable!()
+    }
+
+    #[test]
+    fn a_waiter_offers_a_free_core_ever_more_seldom_and_leaves_one_that_others_want() {
+        let (yields, sleep) = course(State::Free, LIMITS, false);
+        assert_eq!((&yields[..7], sleep), (&[4, 8, 16, 32, 64, 128, 256][..], 2000));
+        assert!(course(State::Free, LIMITS, true).1 < 600);
+        assert_eq!(course(State::Shared, LIMITS, true), ((0..8).collect(), 8));
+        assert_eq!(course(State::Last, LIMITS, true).0[..3], [8, 9, 10]);
+    }
+
+    #[test]
+    fn nothing_is_yielded_to_a_hog_or_under_a_quota() {
+        let courses = [State::Hogged, State::Unwanted, State::Rationed].map(|state| course(state, LIMITS, true));
+        assert_eq!(courses, [(vec![], 200), (vec![], 0), (vec![], 4)]);
+    }
+
+    #[test]
+    fn a_passive_waiter_sleeps_at_once_in_every_state() {
+        for state in [State::Free, State::Shared, State::Last, State::Hogged, State::Unwanted, State::Rationed] {
+            assert_eq!(course(state, Limits { budget: 0, ..LIMITS }, false), (vec![], 0));
+        }
+    }
 }

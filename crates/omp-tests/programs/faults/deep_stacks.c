@@ -76,5 +76,37 @@ static void a_deep_producer_is_still_slowed_down(void) {
   CHECK(ran == 2000000 && process_status("VmHWM") < 40 << 10);
 }
 
-PARTS(a_long_chain, a_chain_with_priorities, large_frames_on_one_thread, a_small_stack,
+/* No creator has many children, and the program's own frame takes most of the stack. */
+static void a_deep_producer_of_small_families(void) {
+  volatile char *bytes = alloca(7 << 20);
+  int is_done = 0;
+  bytes[0] = 1;
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+    for (int i = 0; i < 1000000; i++) {
+#pragma omp task
+      step(2, 8, 0);
+    }
+    ADD(is_done, 1);
+  } else {
+    while (!GET(is_done)) usleep(1000);
+  }
+  CHECK(ran == 2000000 && process_status("VmHWM") < 40 << 10);
+}
+
+static void a_large_frame_after_a_smaller_one(void) {
+#pragma omp parallel num_threads(1)
+#pragma omp task
+  {
+    volatile char *bytes = alloca(1900 << 10);
+    bytes[0] = 1;
+#pragma omp task
+    step(1, 6500 << 10, 0);
+    bytes[0] = 0;
+  }
+  CHECK(ran == 1);
+}
+
+PARTS(a_deep_producer_of_small_families, a_large_frame_after_a_smaller_one,
+      a_long_chain, a_chain_with_priorities, large_frames_on_one_thread, a_small_stack,
       a_deep_producer_is_still_slowed_down)

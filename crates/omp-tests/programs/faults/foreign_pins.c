@@ -1,7 +1,11 @@
 /* A mask that a launcher or the program gives a thread stays, while no setting asks the runtime to bind. */
 #include "parts.h"
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 enum { THREADS = 4 };
 /* The launcher pins each new thread to the creator's processor, after this many microseconds. Negative for never. */
@@ -62,4 +66,56 @@ static void pinned_by_the_program(void) {
   check_pins_hold(THREADS);
 }
 
-PARTS(pinned_at_once, pinned_a_moment_later, pinned_by_the_program)
+static int worker, is_done;
+
+/* A team of more members than processors is the one that the runtime most likes to move. */
+static void run_crowded_regions(int (*goes_on)(int region)) {
+  for (int region = 0; goes_on(region); region++) {
+#pragma omp parallel num_threads(omp_get_num_procs() + 3)
+    if (omp_get_thread_num() == 1) __atomic_store_n(&worker, gettid(), __ATOMIC_SEQ_CST);
+  }
+}
+
+static int is_undone(const cpu_set_t *mask, int micros) {
+  cpu_set_t now;
+  CHECK(!sched_setaffinity(GET(worker), sizeof now, mask) && !usleep(micros));
+  CHECK(!sched_getaffinity(GET(worker), sizeof now, &now));
+  return !CPU_EQUAL(mask, &now);
+}
+
+/* The runtime may be unlucky once, before it has seen that the masks are someone else's. */
+static void *pin_and_free(void *all) {
+  int undone = 0;
+  AWAIT(GET(worker));
+  for (int round = 0; round < 200; round++) {
+    pin_here();
+    undone += is_undone(&pin, 3000) + is_undone(all, round * 10);
+  }
+  CHECK(undone <= 1);
+  ADD(is_done, 1);
+  return NULL;
+}
+
+static int until_done(int region) { return region == 0 || !GET(is_done); }
+static int for_a_while(int region) { return region < 3000; }
+
+static void pinned_while_regions_run(void) {
+  cpu_set_t all;
+  pthread_t pinner;
+  CHECK(!sched_getaffinity(0, sizeof all, &all) && !pthread_create(&pinner, NULL, pin_and_free, &all));
+  run_crowded_regions(until_done);
+  CHECK(!pthread_join(pinner, NULL));
+}
+
+/* As systemd's `SystemCallFilter=~@resources` does. */
+static void a_filter_kills_whoever_sets_a_mask(void) {
+  struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_sched_setaffinity, 0, 1),
+                                BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+  struct sock_fprog program = {COUNT_OF(rules), rules};
+  CHECK(omp_get_max_threads() > 0);
+  CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+  run_crowded_regions(for_a_while);
+}
+
+PARTS(pinned_at_once, pinned_a_moment_later, pinned_by_the_program, pinned_while_regions_run,
+      a_filter_kills_whoever_sets_a_mask)

@@ -96,6 +96,28 @@ static void flood(void (*fulfil)(omp_event_handle_t), int has_successors) {
   CHECK(ran == FLOOD && process_status("VmHWM") < 60 << 10);
 }
 
+static void a_flood_from_short_lived_parents(void) {
+  int ran = 0, is_done = 0;
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+    for (int i = 0; i < FLOOD; i++) {
+#pragma omp task
+      {
+        omp_event_handle_t event = 0;
+#pragma omp task detach(event) depend(out : ran)
+        ADD(ran, 1);
+#pragma omp task depend(in : ran)
+        ADD(ran, 1);
+        omp_fulfill_event(event);
+      }
+    }
+    ADD(is_done, 1);
+  } else {
+    while (!GET(is_done)) usleep(1000);
+  }
+  CHECK(ran == 2 * FLOOD && process_status("VmHWM") < 60 << 10);
+}
+
 static void a_flood_that_its_producer_fulfils(void) { flood(omp_fulfill_event, 0); }
 static void a_flood_with_successors(void) { flood(omp_fulfill_event, 1); }
 
@@ -106,4 +128,5 @@ static void a_flood_that_an_outsider_fulfils(void) {
 }
 
 PARTS(runs_no_successor, gives_the_fulfiller_no_foreign_task, a_successor_runs_before_the_program_ends,
-      a_flood_that_its_producer_fulfils, a_flood_with_successors, a_flood_that_an_outsider_fulfils)
+      a_flood_that_its_producer_fulfils, a_flood_with_successors, a_flood_that_an_outsider_fulfils,
+      a_flood_from_short_lived_parents)

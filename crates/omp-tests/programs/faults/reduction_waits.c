@@ -193,6 +193,40 @@ static void a_combiner_may_have_a_reduction(void) {
     }
 }
 
+#ifdef __clang__
+typedef struct {
+  long count;
+} Patient;
+static int is_combining, has_reduced;
+
+static long add_once_the_other_team_has(long first, long second) {
+  ADD(is_combining, 1);
+  AWAIT(GET(has_reduced));
+  return first + second;
+}
+#pragma omp declare reduction(+ : Patient : omp_out.count = add_once_the_other_team_has(omp_out.count, omp_in.count)) \
+    initializer(omp_priv = {0})
+#else
+/* gcc's own code takes one lock around all such combiners. */
+typedef Tally Patient;
+static int is_combining = 1, has_reduced;
+#endif
+
+static void a_combiner_holds_up_no_other_team(void) {
+  omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+    Patient total = {0};
+#pragma omp parallel num_threads(2) reduction(+ : total)
+    total.count++;
+    CHECK(total.count == 2);
+  } else {
+    AWAIT(GET(is_combining));
+    CHECK(add_in_a_region(20, 22) == 42);
+    ADD(has_reduced, 1);
+  }
+}
+
 static void nowait_keeps_threadprivate_data(void) { in_each_team(keeping_own_data); }
 static void nowait_with_a_lock_in_hand(void) { in_each_team(holding_what_a_task_wants); }
 static void tasks_at_the_end_of_a_region(void) { in_each_team(region); }
@@ -203,4 +237,4 @@ static void nowait_with_a_blocked_mate(void) { in_each_team(held_up_in_the_loop)
 
 PARTS(tasks_at_the_end_of_a_region, tasks_at_the_end_of_a_loop, tasks_at_the_end_of_sections, nowait_with_a_late_mate,
       nowait_with_a_blocked_mate, nowait_with_a_lock_in_hand, nowait_keeps_threadprivate_data,
-      nowait_loops_of_a_small_team_overlap, a_combiner_may_have_a_reduction)
+      nowait_loops_of_a_small_team_overlap, a_combiner_may_have_a_reduction, a_combiner_holds_up_no_other_team)
