@@ -3,6 +3,7 @@
 mod bench;
 mod counts;
 mod dist;
+mod guest;
 mod headers;
 mod link;
 mod package;
@@ -35,6 +36,8 @@ enum Task {
     Bench(bench::Options),
     /// Count wake-ups, system calls and context switches in large teams, beside those runtimes. Needs perf, as root
     Counts(counts::Options),
+    /// Run a shell command on Ferromp, on another kernel in an emulated machine. Needs Debian, qemu and cpio
+    Guest(guest::Options),
 }
 
 fn main() -> Result<()> {
@@ -50,6 +53,7 @@ fn main() -> Result<()> {
             println!("{}", wheel.display());
             Ok(())
         }
+        Task::Guest(options) => guest::run(&shell, &dist::build(&shell, &options.dist)?, &options),
         Task::Counts(options) => counts::run(&shell, &dist::build(&shell, &dist::Options::default())?, &options),
         Task::Bench(options) => bench::run(&shell, &dist::build(&shell, &dist::Options::default())?, &options),
     }

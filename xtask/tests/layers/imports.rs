@@ -33,6 +33,15 @@ pub fn circles(modules: &[Module]) -> Vec<Circle<'_>> {
     circles
 }
 
+/// What goes against `layers`, in which each top-level module may use only those before it.
+pub fn against_order(modules: &[Module], layers: &[&str]) -> Vec<String> {
+    let (graph, rank) = (graph(modules), |name: &str| layers.iter().position(|layer| *layer == name));
+    let unlisted = modules.iter().filter_map(Module::top).filter(|top| rank(top).is_none());
+    let upward = graph.all_edges().filter(|(user, used, _)| rank(used) > rank(user));
+    let upward = upward.map(|(user, used, example)| format!("{user} uses {used}, which comes later: {example}"));
+    unlisted.map(|top| format!("{top} is no layer")).chain(upward).collect()
+}
+
 /// An edge leads from a module to one that it uses, and carries an example.
 fn graph(modules: &[Module]) -> DiGraphMap<&str, String> {
     let (root_names, macros, mut graph) = (root_names(modules), macros(modules), DiGraphMap::new());

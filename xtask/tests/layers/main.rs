@@ -40,6 +40,18 @@ fn no_modules_import_each_other_in_a_circle() {
 }
 
 #[test]
+fn the_core_has_the_layers_that_its_manual_lists() {
+    let manual = include_str!("../../../docs/architecture.md");
+    let table = manual.lines().skip_while(|line| !line.starts_with("| Layer |")).take_while(|line| !line.is_empty());
+    let first_cells = table.filter_map(|row| row.split('|').nth(1));
+    let mut layers: Vec<_> = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    let modules = modules::of_crate(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/omp-runtime/src/lib.rs"));
+    assert_eq!(imports::against_order(&modules, &layers), [""; 0]);
+    layers.reverse();
+    assert!(!imports::against_order(&modules, &layers).is_empty());
+}
+
+#[test]
 fn no_type_has_methods_in_more_than_ten_files() {
     assert_no_crate_has(|modules| {
         let sprawling =
