@@ -13,7 +13,9 @@ import sys
 import warnings
 from pathlib import Path
 
-__all__ = ["ImportedTooLateWarning", "status"]
+from ._profiling import profile
+
+__all__ = ["ImportedTooLateWarning", "profile", "status"]
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PTRACER = 0x59616D61

@@ -27,7 +27,7 @@ fn place(file: &Path) -> PathBuf {
 pub fn write(shell: &Shell, built: &Path, options: &Options, folder: &Path) -> Result<PathBuf> {
     let (name, tag) = (format!("ferromp-{VERSION}"), format!("py3-none-{}", options.wheel_platform()));
     let mut files: Vec<(String, Vec<u8>)> = Vec::new();
-    for file in ["ferromp/__init__.py", "ferromp/py.typed"] {
+    for file in ["ferromp/__init__.py", "ferromp/_profiling.py", "ferromp/py.typed"] {
         files.push((file.into(), shell.read_binary_file(Path::new("python").join(file))?));
     }
     for entry in WalkDir::new(built).sort_by_file_name() {

@@ -1,17 +1,20 @@
 //! The OMPT side: from events to a thread's recorder.
 
 use crate::discreet::discreetly;
+use crate::libraries::{self, Libraries};
 use crate::locks::Locks;
 use crate::recorder::{Books, Recorder};
 use crate::recording::{FOLDER_VARIABLE, Key, Kind, Step, TaskEvent};
 use crate::tasks::{self, Tasks};
-use crate::{process, runtime};
+use crate::{pause, process, runtime};
+use omp_sys::omp::ControlResult;
 use omp_sys::ompt::{Callback, Data, Dependence, Endpoint, Lookup, MutexKind, StartToolResult};
 use omp_sys::ompt::{SyncKind, TaskFlags, TaskStatus, ThreadKind, Work};
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A thread that skips a `single` and takes more nanoseconds than this to reach a barrier has had work of its own.
 const LONGEST_SKIP: u64 = 20_000;
@@ -20,6 +23,7 @@ struct Thread {
     recorder: Recorder,
     locks: Locks,
     tasks: Tasks,
+    libraries: Libraries,
     /// The worksharing construct that the next barrier ends.
     last_work: Option<(Work, u64)>,
     /// The net time at which it last skipped a `single`.
@@ -47,6 +51,7 @@ fn begin(kind: Kind) -> Option<Box<Thread>> {
         recorder,
         locks: Locks::default(),
         tasks: Tasks::default(),
+        libraries: Libraries::default(),
         last_work: None,
         skipped_at: 0,
         joined: Vec::new(),
@@ -105,20 +110,23 @@ unsafe extern "C" fn implicit_task(
 ) {
     // SAFETY: the event's task is alive.
     let (data, directive) = unsafe { (&*task, runtime::directive(task)) };
-    record(|Thread { recorder, last_work, joined, .. }| {
+    record(|Thread { recorder, libraries, last_work, joined, .. }| {
         *last_work = None;
+        recorder.forget_construct();
         // An allowance counts for one region.
         recorder.end_allowances();
         if endpoint == Endpoint::Begin {
             data.set(recorder.books.grants.address());
+            recorder.note_number(if size > 1 { index } else { 0 }, size);
         }
         recorder.forget_work();
+        let mut directive = || directive.map(|code| libraries.tagged(code));
         // A primary thread has entered its region already, and a lone initial task has none.
         if endpoint == Endpoint::Begin && index == 0 {
-            recorder.lead(directive, size);
+            recorder.lead(directive(), size);
         } else if endpoint == Endpoint::Begin && size > 1 {
             joined.push(task);
-            let region = directive.or_else(|| parallel.map(Data::get)).unwrap_or(0);
+            let region = directive().or_else(|| parallel.map(Data::get)).unwrap_or(0);
             recorder.push(Key::new(Kind::Work, region, region, 0));
         } else if endpoint == Endpoint::End && joined.pop_if(|last| *last == task).is_some() {
             recorder.pop();
@@ -135,12 +143,15 @@ extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data
     if kind == Work::SingleOther && endpoint == Endpoint::Begin {
         record(|thread| thread.skipped_at = thread.recorder.read_clock().net);
     }
-    if kind == Work::SingleExecutor {
-        record(
-            |Thread { recorder, .. }| {
-                if endpoint == Endpoint::Begin { recorder.begin_single(code) } else { recorder.end_single() }
-            },
-        );
+    let is_loop =
+        matches!(kind, Work::Loop | Work::LoopStatic | Work::LoopDynamic | Work::LoopGuided | Work::LoopOther);
+    if is_loop || kind == Work::SingleExecutor {
+        // A region and its loop that begin with one call have one place.
+        let code = |recorder: &Recorder| if code == parallel.get() && is_loop { recorder.region() } else { code };
+        record(|Thread { recorder, .. }| match endpoint {
+            Endpoint::Begin => recorder.set_construct(code(recorder), !is_loop),
+            _ => recorder.set_construct(0, false),
+        });
     }
 }
 
@@ -250,10 +261,34 @@ extern "C" fn mutex_released(_kind: MutexKind, wait_id: u64) {
     record(|thread| thread.locks.released(&mut thread.recorder, wait_id));
 }
 
+/// `omp_control_tool`
+extern "C" fn control_tool(command: u64) -> c_int {
+    const START: u64 = 1;
+    const PAUSE: u64 = 2;
+    const FLUSH: u64 = 3;
+    const END: u64 = 4;
+    // The thread's accounts are brought up to date before the clock changes, and its trail afterwards.
+    record(|thread| thread.recorder.settle());
+    let is_obeyed = match command {
+        START => pause::resume(),
+        PAUSE | END => {
+            pause::pause(command == END);
+            true
+        }
+        // Relaxed: it guards no data.
+        FLUSH => process::mailbox().map(|mailbox| mailbox.wants_flush.store(1, Relaxed)).is_some(),
+        _ => false,
+    };
+    process::note_pauses();
+    record(|thread| thread.recorder.settle());
+    (if is_obeyed { ControlResult::Success } else { ControlResult::Ignored }) as c_int
+}
+
 /// The child shares the parent's mappings, so it must not write there.
 extern "C" fn after_fork_in_child() {
     process::forget_parent();
     tasks::forget_parent();
+    pause::forget_parent();
     if let Some(parent) = &*THREAD.replace(ManuallyDrop::new(None)) {
         parent.recorder.books.grants.abandon();
     }
@@ -262,8 +297,9 @@ extern "C" fn after_fork_in_child() {
 
 unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _data: *mut Data) -> c_int {
     discreetly(|| runtime::find_layout(lookup));
+    discreetly(libraries::prepare);
     // Each function takes the leading arguments of its event, which the C calling convention allows.
-    let callbacks: [(Callback, *const c_void); 14] = [
+    let callbacks: [(Callback, *const c_void); 15] = [
         (Callback::ThreadBegin, thread_begin as _),
         (Callback::ThreadEnd, thread_end as _),
         (Callback::ParallelBegin, parallel_begin as _),
@@ -278,6 +314,7 @@ unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _data: *mut Data
         (Callback::MutexAcquired, mutex_acquired as _),
         (Callback::NestLock, nest_lock as _),
         (Callback::MutexReleased, mutex_released as _),
+        (Callback::ControlTool, control_tool as _),
     ];
     type SetCallback = Option<unsafe extern "C" fn(Callback, *const c_void) -> c_int>;
     // SAFETY: those are the types of the entry points, and the runtime never unloads a tool. `implicit_task` keeps the

@@ -1,6 +1,7 @@
 //! A thread's time, with and without its waits for a processor.
 
 use crate::discreet::discreetly;
+use crate::pause::Pauses;
 use crate::recording::{Usage, now, read_clock};
 use std::fs::File;
 use std::io::Read;
@@ -12,21 +13,25 @@ const LONGEST_UNCHECKED: u64 = 4_000_000;
 
 #[derive(Clone, Copy)]
 pub struct Moment {
+    pub real: u64,
+    /// On a clock that stands during pauses.
     pub time: u64,
-    /// On a clock that stands while the thread is runnable and has no processor.
+    /// On one that also stands while the thread is runnable and has no processor.
     pub net: u64,
 }
 
 pub struct Clock {
     last: Moment,
-    checked_at: u64,
+    /// When the kernel was last asked, on the clock of `time` and on the real one.
+    checked_at: [u64; 2],
     /// The thread's CPU time and time runnable then.
     totals: [u64; 2],
     /// The time that it has slept since `take_sleep`, as far as long gaps between readings show.
     slept: u64,
 }
 
-fn ask_scheduler() -> Option<[u64; 2]> {
+/// The thread's CPU time, and how long it has waited for a processor.
+pub fn ask_scheduler() -> Option<[u64; 2]> {
     let mut text = [0; 80];
     let length = File::open("/proc/thread-self/schedstat").ok()?.read(&mut text).ok()?;
     let mut numbers = str::from_utf8(&text[..length]).ok()?.split(' ').map(|number| number.parse().ok());
@@ -36,8 +41,9 @@ fn ask_scheduler() -> Option<[u64; 2]> {
 
 impl Clock {
     pub fn new() -> Self {
-        let (totals, time) = (ask_scheduler().unwrap_or_default(), now());
-        Self { last: Moment { time, net: time }, checked_at: time, totals, slept: 0 }
+        let (totals, real) = (ask_scheduler().unwrap_or_default(), now());
+        let time = Pauses::current().time(real);
+        Self { last: Moment { real, time, net: time }, checked_at: [time, real], totals, slept: 0 }
     }
 
     /// The latest reading.
@@ -47,10 +53,11 @@ impl Clock {
 
     #[inline]
     pub fn read(&mut self, usage: &mut Usage) -> Moment {
-        let time = now();
-        let mut gap = time - self.last.time;
-        if gap > SUSPICIOUS_GAP || time - self.checked_at > LONGEST_UNCHECKED {
-            let unchecked = time - std::mem::replace(&mut self.checked_at, time);
+        let real = now();
+        let time = Pauses::current().time(real).max(self.last.time);
+        let (mut gap, unchecked) = (time - self.last.time, time - self.checked_at[0]);
+        (self.last.real, self.last.time) = (real, time);
+        if gap > SUSPICIOUS_GAP || unchecked > LONGEST_UNCHECKED {
             let [cpu, runnable] = self.update(usage);
             gap = gap.saturating_sub(runnable);
             // No CPU time at all means that the kernel does not tell.
@@ -59,7 +66,7 @@ impl Clock {
             }
         }
         usage.clock_reads += 1;
-        self.last = Moment { time, net: self.last.net + gap };
+        self.last.net += gap;
         self.last
     }
 
@@ -68,7 +75,8 @@ impl Clock {
         std::mem::take(&mut self.slept)
     }
 
-    /// Gives the thread's CPU time, and how long it has waited for a processor, since the last update.
+    /// Gives the thread's CPU time, and how long it has waited for a processor, since the last update, as of the
+    /// latest reading. Both shrink by the share of that stretch which was paused.
     #[cold]
     pub fn update(&mut self, usage: &mut Usage) -> [u64; 2] {
         let totals = discreetly(|| {
@@ -76,8 +84,10 @@ impl Clock {
             unsafe { libc::sched_getaffinity(0, size_of_val(&usage.allowed), usage.allowed.as_mut_ptr().cast()) };
             ask_scheduler().unwrap_or(self.totals)
         });
-        let [cpu, runnable] = [0, 1].map(|index| totals[index].saturating_sub(self.totals[index]));
-        self.totals = totals;
+        let [time, real] = [self.last.time - self.checked_at[0], self.last.real - self.checked_at[1]];
+        let measured = |nanos: u64| (nanos as f64 * time as f64 / real.max(1) as f64) as u64;
+        let [cpu, runnable] = [0, 1].map(|index| measured(totals[index].saturating_sub(self.totals[index])));
+        (self.totals, self.checked_at) = (totals, [self.last.time, self.last.real]);
         usage.cpu_nanos += cpu;
         usage.runnable_nanos += runnable;
         usage.queries += 1;

@@ -52,7 +52,7 @@ impl Locks {
 
     pub fn did_not_wait(&mut self, recorder: &mut Recorder) {
         if self.attempt.take().is_some() {
-            recorder.pop_untimed();
+            recorder.retract();
             self.wary_attempts = self.wary_attempts.saturating_sub(1);
         }
     }

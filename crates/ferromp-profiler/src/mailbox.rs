@@ -1,23 +1,20 @@
-//! How samples of a stack pass from the program to the command, which unwinds them.
+//! What the program and the command tell each other while the program runs.
 //!
-//! The command opens the mailbox. A thread whose timer fires claims it, fills it and posts it. The command takes the
-//! sample and closes it, and so sets the pace. For Python, whose frames the command must read itself, the thread waits
-//! until then, and may also claim a closed mailbox a few times for each region.
+//! Python's frames take longer to read than a short region lasts. So a thread that ends a region may post the mailbox,
+//! and stand still until the command has read its frames and closed it. It does so a few times early in each region's
+//! life, and whenever the command has opened the mailbox.
 
-use crate::storage;
-use memmap2::MmapMut;
-use std::io;
-use std::path::Path;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::recording::now;
+use crate::storage::Shared;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-/// Between samples, in nanoseconds.
+/// The command looks at a process every one to three times this many nanoseconds.
 pub const PERIOD: u64 = 10_000_000;
-/// How many threads are sampled at a time.
-pub const LEADERS: usize = 64;
-pub const STACK_WORDS: usize = 16 * 1024;
-/// Marks a context as the serial code after a region, as opposed to that region.
-pub const SERIAL: u64 = 1 << 62;
+/// While a region's time in all lies in this range of nanoseconds, it posts each time that doubles.
+const YOUNG_REGION: [u64; 2] = [1 << 17, 1 << 26];
+/// The most that such a post stands for, so that regular samples outweigh it.
+const YOUNG_NANOS: u64 = 1_000_000;
 
 #[derive(Clone, Copy)]
 pub enum State {
@@ -25,90 +22,39 @@ pub enum State {
     Open,
     Filling,
     Posted,
-    /// Posted, and the thread has tired of waiting.
-    Left,
 }
 
-/// A thread that is sampled: one of the program's own, or a worker that has run a `single`.
-/// Accesses are relaxed: a stale value misfiles one sample.
-#[repr(C, align(128))]
-pub struct Leader {
-    /// 0 in a free slot.
-    pub kernel_id: AtomicU32,
-    pub pthread: AtomicU64,
-    /// The outermost region that it is in, or `SERIAL` and the last one that it left.
-    pub context: AtomicU64,
-    /// The `single` construct that it is running, or 0.
-    pub single: AtomicU64,
-    pub(crate) stack: [AtomicU64; 2],
-    /// Its CPU time at its last sample.
-    pub(crate) sampled_at: AtomicU64,
-}
-
-impl Leader {
-    /// Only the first thread's time outside regions counts as serial.
-    pub fn is_wanted(&self, slot: usize) -> bool {
-        slot == 0 || self.context.load(Relaxed) & SERIAL == 0 || self.single.load(Relaxed) != 0
-    }
-}
-
-/// The sample's fields are relaxed: `state` orders them.
+/// The fields of a post are relaxed, as `state` orders them. The others are relaxed as they guard no data.
 #[repr(C)]
 pub struct Mailbox {
     state: AtomicU32,
-    pub wants_pause: AtomicU32,
-    pub leader: AtomicU64,
-    pub context: AtomicU64,
-    pub single: AtomicU64,
-    pub posted_at: AtomicU64,
-    /// The CPU time that the sample stands for.
-    pub nanos: AtomicU64,
-    /// The program counter, the stack and frame pointers, and aarch64's link register.
-    pub registers: [AtomicU64; 4],
-    pub length: AtomicU64,
-    /// The command advances it about once a `PERIOD`, from 0. Relaxed: it guards no data.
+    /// Whether the command can read Python's frames.
+    pub reads_python: AtomicU32,
+    /// The command advances it at each look, from 0.
     pub clock: AtomicU32,
-    /// The first is the process's first thread.
-    pub leaders: [Leader; LEADERS],
-    /// From the stack pointer upwards.
-    pub stack: [AtomicU64; STACK_WORDS],
+    /// How many lanes there are.
+    pub lanes: AtomicU32,
+    /// The program has asked for its profile to be written.
+    pub wants_flush: AtomicU32,
+    /// A post: the thread's lane, the region that it ends, the time that this stands for or 0, and when it was made.
+    pub lane: AtomicU64,
+    pub region: AtomicU64,
+    pub nanos: AtomicU64,
+    pub posted_at: AtomicU64,
 }
 
-pub struct Mapped(MmapMut);
-
-impl Mapped {
-    /// # Safety
-    /// The file is not shortened while the result lives, and is written only through a `Mapped`.
-    pub unsafe fn open(path: &Path) -> io::Result<Self> {
-        storage::map(path, 0, size_of::<Mailbox>()).map(Self)
-    }
-}
-
-impl std::ops::Deref for Mapped {
-    type Target = Mailbox;
-
-    fn deref(&self) -> &Mailbox {
-        // SAFETY: the mapping has that size, is aligned to a page, and any bytes are valid atomics.
-        unsafe { &*self.0.as_ptr().cast() }
-    }
-}
+// SAFETY: it has only atomic integers.
+unsafe impl Shared for Mailbox {}
 
 impl Mailbox {
     pub fn is(&self, state: State) -> bool {
-        // Acquire: pairs with `set`.
+        // Acquire: pairs with `change`.
         self.state.load(Acquire) == state as u32
     }
 
     pub fn change(&self, from: State, to: State) -> bool {
-        // AcqRel: the sample's fields pass from one side to the other with the state.
+        // AcqRel: a post's fields pass from one side to the other with the state.
         self.state.compare_exchange(from as u32, to as u32, AcqRel, Acquire).is_ok()
-    }
-
-    /// Wakes the other side too.
-    pub fn set(&self, state: State) {
-        // Release: as in `change`.
-        self.state.store(state as u32, Release);
-        self.wake();
     }
 
     pub fn wake(&self) {
@@ -121,5 +67,34 @@ impl Mailbox {
         let timeout = libc::timespec { tv_sec: 0, tv_nsec: nanos as i64 };
         // SAFETY: the word and the timeout are alive.
         unsafe { libc::syscall(libc::SYS_futex, &self.state, libc::FUTEX_WAIT, state as u32, &timeout) };
+    }
+
+    /// At the end of an outermost region, with its time in all before and after this run.
+    #[inline]
+    pub(crate) fn offer_python_frames(&self, lane: usize, region: u64, [before, after]: [u64; 2]) {
+        if self.reads_python.load(Relaxed) == 0 {
+            return;
+        }
+        let doublings = |nanos: u64| nanos.clamp(YOUNG_REGION[0], YOUNG_REGION[1]).ilog2();
+        let is_young = before == 0 || doublings(before) != doublings(after);
+        if self.is(State::Open) && self.change(State::Open, State::Filling) {
+            self.post(lane, region, 0);
+        } else if is_young && self.change(State::Closed, State::Filling) {
+            self.post(lane, region, after.min(YOUNG_NANOS));
+        }
+    }
+
+    #[cold]
+    fn post(&self, lane: usize, region: u64, nanos: u64) {
+        self.lane.store(lane as u64, Relaxed);
+        self.region.store(region, Relaxed);
+        self.nanos.store(nanos, Relaxed);
+        self.posted_at.store(now(), Relaxed);
+        self.change(State::Filling, State::Posted);
+        crate::discreet::discreetly(|| {
+            self.wake();
+            self.wait_while(State::Posted, PERIOD);
+        });
+        self.change(State::Posted, State::Closed);
     }
 }

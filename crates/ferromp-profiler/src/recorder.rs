@@ -2,14 +2,13 @@
 
 use crate::clock::{Clock, Moment};
 use crate::grants::Grants;
-use crate::mailbox::SERIAL;
-use crate::process;
+use crate::pause::Pauses;
+use crate::process::{self, NewLane};
 use crate::recording::{Key, Kind, Lane, OUTLINED, SPANS, SPANS_VARIABLE, Site, Span, TaskEvent};
-use crate::sampling::Sampling;
 use crate::sites::Sites;
-use crate::storage::List;
+use crate::storage::{List, Mapped};
+use crate::trail::{Doing, Mark, SERIAL, Trail};
 use bytemuck::Zeroable;
-use std::cell::OnceCell;
 
 /// A region that takes fewer nanoseconds than this has good reason to run on one thread.
 const WORTH_A_TEAM: u64 = 100_000;
@@ -17,6 +16,8 @@ const WORTH_A_TEAM: u64 = 100_000;
 /// What a thread writes to. When it ends, the next new one goes on with them.
 pub struct Books {
     lane: &'static mut Lane,
+    number: usize,
+    trail: Option<Mapped<Trail>>,
     pub sites: Sites,
     pub grants: Grants,
     pub spans: List<Span>,
@@ -25,19 +26,20 @@ pub struct Books {
 
 impl Books {
     pub fn new() -> Option<Self> {
-        let (lane, number, path) = process::add_lane()?;
+        let NewLane { lane, number, trail, path } = process::add_lane()?;
         let most_spans = if std::env::var_os(SPANS_VARIABLE).is_some() { SPANS } else { 0 };
         let (spans, tasks) = (List::new(&path, number, most_spans), List::new(&path, number, usize::MAX));
         let grants = Grants::new(process::mailbox().map(|mailbox| &mailbox.clock));
-        Some(Self { lane, sites: Sites::new(&path, number), grants, spans, tasks })
+        Some(Self { lane, number, trail, sites: Sites::new(&path, number), grants, spans, tasks })
     }
 }
 
 pub struct Recorder {
     pub books: Books,
     clock: Clock,
-    /// Started when first needed, which fails if too many threads are sampled.
-    sampling: OnceCell<Option<Sampling>>,
+    /// The last in its trail.
+    mark: Mark,
+    is_in_single: bool,
     /// The net time at which the current stretch began.
     net_start: u64,
     /// The net time of its work since the last barrier.
@@ -53,21 +55,26 @@ pub struct Recorder {
 impl Recorder {
     /// `kind` is `Serial` for a thread of the program's own, and `Idle` for a worker.
     pub fn new(books: Books, kind: Kind) -> Self {
-        let sampling = if kind == Kind::Serial { Sampling::start().into() } else { OnceCell::new() };
         let mut clock = Clock::new();
         clock.update(&mut books.lane.usage);
         books.lane.open = Span { key: Key::new(kind, 0, 0, 0), start: clock.last().time, end: 0 };
         let net_start = clock.last().net;
-        Self {
+        if let Some(trail) = &books.trail {
+            trail.claim(clock.last().real);
+        }
+        let mut recorder = Self {
             books,
             clock,
-            sampling,
+            mark: if kind == Kind::Serial { Mark::START } else { Mark::default() },
+            is_in_single: false,
             net_start,
             worked: 0,
             suspended: Vec::new(),
             regions: Vec::new(),
             has_had_team: false,
-        }
+        };
+        recorder.leave_mark();
+        recorder
     }
 
     pub fn end(mut self) -> Books {
@@ -105,26 +112,55 @@ impl Recorder {
         self.clock.last()
     }
 
+    /// Adds what the thread does now to its trail, as of the clock's last reading.
+    #[inline]
+    fn leave_mark(&mut self) {
+        let key = self.books.lane.open.key;
+        self.mark.region = key.region;
+        self.mark.doing = match key.kind() {
+            _ if Pauses::current().is_paused() => Doing::Unmeasured,
+            Kind::Idle => Doing::Nothing,
+            Kind::Serial => Doing::Serial,
+            Kind::Work if self.is_in_single => Doing::Single,
+            Kind::Work | Kind::Task => Doing::Work,
+            _ => Doing::Waiting,
+        };
+        if let Some(trail) = &self.books.trail {
+            trail.push(self.clock.last().real, self.mark);
+        }
+    }
+
+    /// Books all that the thread has done so far.
+    pub fn settle(&mut self) {
+        self.end_allowances();
+        self.switch(self.books.lane.open.key, 0);
+        self.clock.update(&mut self.books.lane.usage);
+    }
+
     /// Books the time so far, and gives it, and goes on with `next`. `count` is 1 where the stretch is its activity's last.
     fn switch(&mut self, next: Key, count: u64) -> u64 {
         let moment = self.read_clock();
         let slept = self.clock.take_sleep();
-        let Books { lane, sites, spans, .. } = &mut self.books;
-        let span = Span { end: moment.time, ..lane.open };
+        let span = Span { end: moment.time, ..self.books.lane.open };
         let (nanos, net_nanos) = (span.end - span.start, moment.net - self.net_start);
-        (lane.open, self.net_start) = (Span { key: next, start: span.end, end: 0 }, moment.net);
+        (self.books.lane.open, self.net_start) = (Span { key: next, start: span.end, end: 0 }, moment.net);
+        self.leave_mark();
+        let Books { lane, sites, spans, .. } = &mut self.books;
         let site = match span.key.kind() {
             Kind::Idle => return nanos,
             Kind::Serial => &mut lane.serial,
             Kind::Work | Kind::Task => {
                 self.worked += net_nanos;
-                let site = sites.get(span.key);
+                let site = sites.for_stretch(span.key, nanos);
                 site.extra += slept;
                 site
             }
-            _ => sites.get(span.key),
+            _ => sites.for_stretch(span.key, nanos),
         };
         site.add(count, nanos, net_nanos);
+        if nanos == 0 {
+            return 0;
+        }
         lane.timeline.add(span);
         lane.span_count += 1;
         if !spans.is_full() {
@@ -175,6 +211,12 @@ impl Recorder {
         std::mem::replace(self.current(), resumed)
     }
 
+    /// The wait that has just begun was none.
+    pub fn retract(&mut self) {
+        self.pop_untimed();
+        self.leave_mark();
+    }
+
     /// Lets the current activity last until the one below it ends, which saves reading the clock.
     pub fn prolong(&mut self) {
         self.suspended.pop();
@@ -182,6 +224,7 @@ impl Recorder {
 
     /// Begins a barrier. With `counts_work`, the work since the last one is what its team mates may wait for.
     pub fn begin_barrier(&mut self, key: Key, counts_work: bool) {
+        self.forget_construct();
         self.push(key);
         if counts_work {
             self.books.sites.get(key).extra += self.worked;
@@ -198,6 +241,15 @@ impl Recorder {
         self.regions.push((Key::new(Kind::Region, code, code, 1), self.clock.last()));
     }
 
+    /// The thread has this number in a team of this size.
+    #[inline]
+    pub fn note_number(&mut self, number: u32, size: u32) {
+        let lane = &mut self.books.lane;
+        if size >= lane.largest_team {
+            (lane.largest_team, lane.thread_number) = (size, number);
+        }
+    }
+
     /// The region that the thread has just forked has a team, and perhaps a better address.
     pub fn lead(&mut self, directive: Option<u64>, size: u32) {
         let Some((key, start)) = self.regions.last_mut() else { return };
@@ -211,6 +263,7 @@ impl Recorder {
             self.set_context(code);
             self.close_serial(code);
         }
+        self.leave_mark();
     }
 
     /// `offered` is the size that the team would have had without clauses.
@@ -218,7 +271,7 @@ impl Recorder {
         self.pop();
         let Some((key, start)) = self.regions.pop() else { return };
         let end = self.clock.last();
-        let (site, net_nanos) = (self.books.sites.get(key), end.net - start.net);
+        let (site, net_nanos) = (self.books.sites.for_stretch(key, end.time - start.time), end.net - start.net);
         let earlier_nanos = site.nanos;
         site.add(1, end.time - start.time, net_nanos);
         if self.regions.is_empty() && self.books.lane.open.key.kind() == Kind::Serial {
@@ -226,36 +279,34 @@ impl Recorder {
                 site.extra += net_nanos;
                 self.books.lane.offered_threads = self.books.lane.offered_threads.max(offered.into());
             }
-            if let Some(Some(sampling)) = self.sampling.get() {
-                sampling.note_region_time(earlier_nanos, site.nanos);
+            if let Some(mailbox) = process::mailbox().filter(|_| end.time > start.time) {
+                mailbox.offer_python_frames(self.books.number, key.code, [earlier_nanos, site.nanos]);
             }
         }
         if self.regions.is_empty() {
             self.books.lane.open_region.start = 0;
             self.books.lane.serial.key.other = key.code;
             self.set_context(SERIAL | key.code);
+            self.leave_mark();
         }
     }
 
-    /// gcc gives the call that starts a `single` no line, so samples must show where it is.
-    pub fn begin_single(&self, code: u64) {
-        if let Some(sampling) = self.sampling.get_or_init(Sampling::start) {
-            sampling.set_single(code);
-        }
+    /// The thread begins the loop or `single` at `code`, or with 0 ends one.
+    pub fn set_construct(&mut self, code: u64, is_single: bool) {
+        (self.mark.construct, self.is_in_single) = (code, is_single);
+        self.read_clock();
+        self.leave_mark();
     }
 
-    pub fn end_single(&self) {
-        if let Some(Some(sampling)) = self.sampling.get() {
-            sampling.set_single(0);
-        }
+    /// Cancellation, and gcc's `single`, leave a construct without an event.
+    pub fn forget_construct(&mut self) {
+        (self.mark.construct, self.is_in_single) = (0, false);
     }
 
     /// A worker's nested regions are part of another thread's region.
-    fn set_context(&self, context: u64) {
-        if let Some(Some(sampling)) = self.sampling.get()
-            && self.suspended.first().unwrap_or(&self.books.lane.open.key).kind() == Kind::Serial
-        {
-            sampling.set_context(context);
+    fn set_context(&mut self, context: u64) {
+        if self.mark.context != 0 {
+            self.mark.context = context;
         }
     }
 
@@ -263,7 +314,7 @@ impl Recorder {
     fn close_serial(&mut self, next: u64) {
         let Site { key, nanos, net_nanos, .. } = std::mem::replace(&mut self.books.lane.serial, Site::zeroed());
         if nanos > 0 {
-            self.books.sites.get(Key::new(Kind::Serial, next, 0, key.other)).add(1, nanos, net_nanos);
+            self.books.sites.for_stretch(Key::new(Kind::Serial, next, 0, key.other), nanos).add(1, nanos, net_nanos);
         }
     }
 }

@@ -2,10 +2,11 @@
 //!
 //! `NAME.recording` has a [`Header`], then a [`Lane`] for each thread. Each lane has lists of its own, which end at the
 //! first record of zeros: `NAME.NUMBER.sites`, `.spans` and `.tasks`. `NAME.maps` has the lines of `/proc/self/maps`
-//! that the addresses fall in, and `NAME.mailbox` passes on samples.
+//! that the addresses fall in, and `NAME.mailbox` and each `NAME.NUMBER.trail` are for the command's sampler, which
+//! finds them through the link `PID.current`.
 
+use crate::Pauses;
 use bytemuck::{Pod, Zeroable};
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,19 @@ pub const SPANS_VARIABLE: &str = "FERROMP_PROFILE_SPANS";
 /// Marks an address as that of a directive's outlined function. Any other is a return address.
 pub const OUTLINED: u64 = 1 << 63;
 
+/// The bits of a region's address that tell its library from any other that has lain there.
+pub const TAGS: u64 = (1 << 61) - (1 << 48);
+
+/// An address that was met inside a region, with that region's tag.
+pub fn within(region: u64, code: u64) -> u64 {
+    if code == 0 { 0 } else { code | region & TAGS }
+}
+
+/// The link to the recording of the program that a process runs now.
+pub fn current_link(folder: &Path, pid: u32) -> PathBuf {
+    folder.join(format!("{pid}.current"))
+}
+
 pub const BUCKETS: usize = 1024;
 pub const SPANS: usize = 100_000;
 /// Parts of the file start at multiples of this, which any page size divides.
@@ -24,7 +38,7 @@ const ALIGNMENT: usize = 1 << 16;
 pub(crate) const LANE_STRIDE: usize = size_of::<Lane>().next_multiple_of(ALIGNMENT);
 pub(crate) const FIRST_LANE: usize = ALIGNMENT;
 
-/// The monotonic clock in nanoseconds, which all times here are read from.
+/// The monotonic clock in nanoseconds, which all times here are read from. They leave out [`Pauses`].
 #[inline]
 pub fn now() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC)
@@ -53,8 +67,10 @@ pub struct Header {
     pub began: u64,
     /// 0 unless the process ended in order.
     pub ended: u64,
-    /// The first thread's CPU time before `began`.
+    /// The first thread's CPU time before `began`, and how long it waited for a processor.
     pub cpu_before: u64,
+    pub runnable_before: u64,
+    pub pauses: Pauses,
     /// One more than its MPI rank; 0 for none.
     pub rank_plus_one: u32,
     /// How many processors the runtime found that it may use, by the mask and the quota; 0 if unknown.
@@ -105,6 +121,12 @@ impl Key {
         use Kind::*;
         let kinds = [Idle, Serial, Work, Task, Barrier, BarrierAfterSingle, TaskWait, LockWait, Region, LockHeld];
         kinds.get(self.kind as usize).copied().unwrap_or(Idle)
+    }
+
+    /// With the region's tag on each address.
+    pub fn tagged(self) -> Self {
+        let other = if self.kind() == Kind::Region { self.other } else { within(self.region, self.other) };
+        Self { code: within(self.region, self.code), other, ..self }
     }
 }
 
@@ -220,6 +242,9 @@ pub struct Lane {
     pub serial: Site,
     /// The most threads that were on offer to a region which it ran alone.
     pub offered_threads: u64,
+    /// The size of the largest team that it has been in, and its latest number in a team of that size.
+    pub largest_team: u32,
+    pub thread_number: u32,
     pub usage: Usage,
     pub timeline: Timeline,
 }
@@ -292,38 +317,41 @@ impl Listed for TaskEvent {
     const EXTENSION: &str = "tasks";
 }
 
+/// A lane with its sites.
+pub struct Thread {
+    pub lane: Box<Lane>,
+    pub sites: Vec<Site>,
+}
+
+/// A copy of a process's files, which stays as it is while the process runs on.
 pub struct Recording {
-    path: PathBuf,
-    map: memmap2::Mmap,
+    pub header: Header,
+    pub threads: Vec<Thread>,
 }
 
 impl Recording {
-    /// # Safety
-    /// The file is not shortened while the result lives, and only the tool writes to it.
-    pub unsafe fn open(path: &Path) -> io::Result<Self> {
-        // SAFETY: the file holds plain integers, and a process that outlives the command can only change their values.
-        let map = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
-        if map.len() < FIRST_LANE {
-            Err(io::ErrorKind::UnexpectedEof.into())
-        } else {
-            Ok(Self { path: path.into(), map })
-        }
-    }
-
-    pub fn header(&self) -> &Header {
-        bytemuck::from_bytes(&self.map[..size_of::<Header>()])
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let bytes = std::fs::read(path)?;
+        let lanes = bytes.get(FIRST_LANE..).ok_or(io::ErrorKind::UnexpectedEof)?.chunks_exact(LANE_STRIDE);
+        let thread = |(number, bytes): (usize, &[u8])| {
+            let mut sites: Vec<Site> = list(path, number);
+            sites.iter_mut().for_each(|site| site.key = site.key.tagged());
+            Thread { lane: Box::new(bytemuck::pod_read_unaligned(&bytes[..size_of::<Lane>()])), sites }
+        };
+        let header = bytemuck::pod_read_unaligned(&bytes[..size_of::<Header>()]);
+        Ok(Self { header, threads: lanes.enumerate().map(thread).collect() })
     }
 
     pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
-        self.map[FIRST_LANE..].chunks_exact(LANE_STRIDE).map(|bytes| bytemuck::from_bytes(&bytes[..size_of::<Lane>()]))
+        self.threads.iter().map(|thread| &*thread.lane)
     }
+}
 
-    /// One of a lane's lists. A thread that had nothing to put in it has made no file.
-    pub fn list<T: Listed>(&self, lane: usize) -> Vec<T> {
-        let bytes = std::fs::read(T::path(&self.path, lane)).unwrap_or_default();
-        let used = bytes.chunks_exact(size_of::<T>()).take_while(|record| record.iter().any(|&byte| byte != 0));
-        used.map(bytemuck::pod_read_unaligned).collect()
-    }
+/// One of a lane's lists, given any file of its process. A thread that had nothing to put in it has made no file.
+pub fn list<T: Listed>(process: &Path, lane: usize) -> Vec<T> {
+    let bytes = std::fs::read(T::path(process, lane)).unwrap_or_default();
+    let used = bytes.chunks_exact(size_of::<T>()).take_while(|record| record.iter().any(|&byte| byte != 0));
+    used.map(bytemuck::pod_read_unaligned).collect()
 }
 
 /// The addresses on a line of `/proc/PID/maps`, a copy of which lies beside each recording.

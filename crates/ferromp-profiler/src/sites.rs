@@ -1,7 +1,8 @@
 //! A thread's sums, one for each thing that it has spent time on.
 
+use crate::pause::Pauses;
 use crate::process;
-use crate::recording::{Key, Site};
+use crate::recording::{Key, Site, within};
 use crate::storage::List;
 use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
@@ -16,7 +17,7 @@ pub struct Sites {
     indices: FxHashMap<Key, usize>,
     /// Spares most events the search of `indices`.
     recent: [(Key, usize); RECENT],
-    /// Takes the sums for which the disk has no room.
+    /// Takes the sums for which the disk has no room, and the counts during a pause.
     lost: Site,
 }
 
@@ -28,6 +29,15 @@ impl Sites {
 
     #[inline(always)]
     pub fn get(&mut self, key: Key) -> &mut Site {
+        self.for_stretch(key, 0)
+    }
+
+    /// For a stretch of time. During a pause only those have any length that began before it.
+    #[inline(always)]
+    pub fn for_stretch(&mut self, key: Key, nanos: u64) -> &mut Site {
+        if nanos == 0 && Pauses::current().is_paused() {
+            return &mut self.lost;
+        }
         let hash = (key.code ^ key.other.rotate_left(20)).wrapping_add(key.kind() as u64);
         let slot = (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT.ilog2())) as usize;
         if self.recent[slot].0 != key {
@@ -45,7 +55,7 @@ impl Sites {
         if self.indices.len() >= MOST_SITES && key != rest {
             return self.find(rest);
         }
-        process::note_code(key.code);
+        process::note_code(within(key.region, key.code));
         let index = self.list.push(Site { key, ..Site::zeroed() }).unwrap_or(2 * MOST_SITES);
         self.indices.insert(key, index);
         index

@@ -41,6 +41,42 @@ pub fn map(path: &Path, offset: usize, length: usize) -> io::Result<MmapMut> {
     unsafe { MmapOptions::new().offset(offset as u64).len(length).map_mut(&file) }
 }
 
+/// A record that the program and the command use at the same time.
+///
+/// # Safety
+/// It consists of atomics, for which any bytes are valid.
+pub unsafe trait Shared {}
+
+/// Such a record in a file of its own.
+pub struct Mapped<T>(MmapMut, PhantomData<T>);
+
+impl<T: Shared> Mapped<T> {
+    /// # Safety
+    /// The file is not shortened while the result lives, and is written only through a `Mapped`.
+    pub(crate) unsafe fn create(path: &Path) -> io::Result<Self> {
+        map(path, 0, size_of::<T>()).map(|map| Self(map, PhantomData))
+    }
+
+    /// Fails until the tool has made the file whole.
+    ///
+    /// # Safety
+    /// As for `create`.
+    pub unsafe fn open(path: &Path) -> io::Result<Self> {
+        // SAFETY: the caller's contract.
+        let map = unsafe { MmapMut::map_mut(&File::options().read(true).write(true).open(path)?) }?;
+        if map.len() < size_of::<T>() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(Self(map, PhantomData)) }
+    }
+}
+
+impl<T: Shared> std::ops::Deref for Mapped<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the mapping has that size, is aligned to a page, and any bytes are valid.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
 /// Says once that something could not be recorded.
 #[cold]
 pub fn complain(path: &Path, error: &io::Error) {

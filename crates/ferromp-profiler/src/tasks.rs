@@ -5,6 +5,7 @@
 //! is right on average, and for any stretch longer than a tick. Meanwhile the runtime has an allowance, and
 //! itself counts the tasks that it runs at once.
 
+use crate::pause::Pauses;
 use crate::recorder::{Books, Recorder};
 use crate::recording::{Key, Kind, Step, TaskEvent};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -25,7 +26,7 @@ pub fn forget_parent() {
 
 #[inline]
 pub fn is_logging() -> bool {
-    FILLED_BLOCKS.load(Relaxed) < MOST_BLOCKS
+    FILLED_BLOCKS.load(Relaxed) < MOST_BLOCKS && !Pauses::current().is_paused()
 }
 
 #[derive(Default)]

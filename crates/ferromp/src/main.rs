@@ -52,6 +52,12 @@ enum Command {
         /// Write a trace that Perfetto opens
         #[arg(long, value_name = "FILE")]
         trace: Option<PathBuf>,
+        /// Sample this running process and those below it, and leave them running
+        #[arg(long, conflicts_with_all = ["words", "trace", "dynamic"])]
+        pid: Option<u32>,
+        /// With --pid, stop after this long; otherwise at Ctrl-C or the end of the process
+        #[arg(long, value_name = "N", conflicts_with = "words", value_parser = profile::parse_seconds)]
+        seconds: Option<std::time::Duration>,
         #[command(flatten)]
         program: Program,
     },
@@ -76,6 +82,12 @@ enum Command {
         json: bool,
         #[arg(value_name = "PID|CORE")]
         target: PathBuf,
+    },
+    /// Run a program on Ferromp and wait for it, for `profile`
+    #[command(hide = true)]
+    Relay {
+        #[arg(required = true)]
+        words: Vec<OsString>,
     },
     /// Write the manual pages and shell completions below a `share` folder
     #[command(hide = true)]
@@ -107,7 +119,9 @@ fn main() -> ExitCode {
         Command::Manuals { share } => manuals::write(Command::command(), &share),
         Command::Run(program) => launch::run(&program.words),
         Command::Tune(options) => tune::tune(&options),
-        Command::Profile { outputs, trace, program } => profile::record(&program.words, &outputs, trace.as_deref()),
+        Command::Relay { words } => profile::relay(&words),
+        Command::Profile { outputs, pid: Some(pid), seconds, .. } => profile::attach(pid, seconds, &outputs),
+        Command::Profile { outputs, trace, program, .. } => profile::record(&program.words, &outputs, trace.as_deref()),
         Command::Report { outputs, before, threshold, files } => profile::report(&files, &before, threshold, &outputs),
         Command::Inspect { json, target } => inspect::inspect(&target, json),
     };

@@ -11,7 +11,7 @@ use std::sync::Arc;
 const MOST_FRAMES: usize = 256;
 
 /// The program counter, the stack and frame pointers, and aarch64's link register. What is not known is 0.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Registers {
     pub pc: u64,
     pub sp: u64,

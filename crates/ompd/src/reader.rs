@@ -154,6 +154,11 @@ impl<M: Memory> Runtime<M> {
         Ok(CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into())
     }
 
+    /// How many processors the runtime found that it may use.
+    pub fn processors(&self) -> Result<u32> {
+        Ok(self.setting(Field::RootProcessors)? as u32)
+    }
+
     /// The threads that have used OpenMP and are alive, oldest record first.
     pub fn threads(&self) -> Result<Vec<Thread>> {
         let newest = Some(self.setting(Field::RootThreads)?).filter(|&address| address != 0).ok_or(Error::Unavailable);

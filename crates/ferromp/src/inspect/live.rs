@@ -36,15 +36,15 @@ pub struct Process {
 
 /// The lines of a `status` file that matter here.
 #[derive(PartialEq)]
-struct Status {
-    state: char,
-    parent: u32,
-    own_id: Option<u64>,
+pub struct Status {
+    pub state: char,
+    pub parent: u32,
+    pub own_id: Option<u64>,
     /// How often it has gone to sleep.
     sleeps: Option<u64>,
 }
 
-fn status(folder: &Path) -> Option<Status> {
+pub fn status(folder: &Path) -> Option<Status> {
     let bytes = fs::read(folder.join("status")).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let field = |name| text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
@@ -58,7 +58,7 @@ fn status(folder: &Path) -> Option<Status> {
 }
 
 /// The entries of a folder that are named by a process's or thread's id.
-fn numbered(folder: &Path) -> Vec<(u32, PathBuf)> {
+pub fn numbered(folder: &Path) -> Vec<(u32, PathBuf)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path()))).collect()
 }
@@ -82,7 +82,7 @@ pub fn descendants(pid: u32) -> Vec<u32> {
 }
 
 /// A blocked thread's `syscall` file: the call's number and six arguments, the stack pointer and the program counter.
-fn blocked_in(folder: &Path) -> Option<(SystemCall, Registers)> {
+pub fn blocked_in(folder: &Path) -> Option<(SystemCall, Registers)> {
     let text = fs::read_to_string(folder.join("syscall")).ok()?;
     let (number, words) = text.split_once(' ')?;
     let word = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
@@ -93,12 +93,12 @@ fn blocked_in(folder: &Path) -> Option<(SystemCall, Registers)> {
 
 /// The clock ticks that a thread has spent outside the kernel, and inside it.
 #[derive(Clone, Copy, Default)]
-struct Ticks {
-    user: u64,
-    system: u64,
+pub struct Ticks {
+    pub user: u64,
+    pub system: u64,
 }
 
-fn ticks(folder: &Path) -> Option<Ticks> {
+pub fn ticks(folder: &Path) -> Option<Ticks> {
     let bytes = fs::read(folder.join("stat")).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let mut numbers = text.rsplit_once(") ")?.1.split(' ').skip(11).map(|number| number.parse().ok());
@@ -204,7 +204,7 @@ impl Process {
         let mut held = tracer::hold(&to_hold.collect::<Vec<_>>(), &self.memory);
         for (thread, Look { id, status: earlier, blocked, .. }) in threads.iter_mut().zip(&seen) {
             match held.remove(id) {
-                Some(tracer::Held { registers, stack }) => {
+                Some(tracer::Held { registers, stack, .. }) => {
                     thread.call = kernel::interrupted_call(&registers, memory);
                     thread.slept_throughout |= earlier.state == 'T' && thread.call.is_some();
                     (thread.registers, thread.stack) = (Some(kernel::for_unwinding(&registers)), stack);

@@ -3,8 +3,8 @@
 mod core_file;
 mod hang;
 pub mod image;
-mod kernel;
-mod live;
+pub mod kernel;
+pub mod live;
 mod lost_file;
 mod model;
 mod pthread;
@@ -13,7 +13,7 @@ mod snapshot;
 mod stack;
 mod tasks;
 mod text;
-mod tracer;
+pub mod tracer;
 
 pub use live::descendants;
 

@@ -1,6 +1,7 @@
 //! Holds threads for a moment with ptrace, to copy their registers and the top of their stacks.
 
 use super::kernel::for_unwinding;
+use ferromp_profiler::recording::now;
 use libc::{c_uint, user_regs_struct};
 use std::collections::HashMap;
 use std::fs::File;
@@ -14,6 +15,8 @@ const COPIED_STACK_BYTES: usize = 32 << 10;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Held {
+    /// A moment at which it stood still.
+    pub time: u64,
     pub registers: user_regs_struct,
     pub stack: Vec<u8>,
 }
@@ -47,6 +50,7 @@ fn copy_and_release(id: i32, status: i32, memory: &File) -> Option<Held> {
     // SAFETY: the record is all integers.
     let mut registers: user_regs_struct = unsafe { std::mem::zeroed() };
     let is_read = transfer(libc::PTRACE_GETREGSET, id, &mut registers);
+    let time = now();
     let mut stack = vec![0; COPIED_STACK_BYTES];
     let length = memory.read_at(&mut stack, for_unwinding(&registers).sp).unwrap_or(0);
     stack.truncate(length);
@@ -58,7 +62,7 @@ fn copy_and_release(id: i32, status: i32, memory: &File) -> Option<Held> {
         restart_failed_call(id, registers);
     }
     request(libc::PTRACE_DETACH, id, signal as usize);
-    is_read.then_some(Held { registers, stack })
+    is_read.then_some(Held { time, registers, stack })
 }
 
 /// A few calls fail with `EINTR` after a stop, though no handler ran; signal(7) lists them. A thread that is blocked in

@@ -1,11 +1,12 @@
 //! From a recording to a profile: sums over threads, by source line.
 
-use super::graph::{Summary, clause_name};
+use super::graph::{Part, Summary, clause_name};
+use super::inside::unevenness;
 use super::model::*;
 use super::run::Run;
-use super::{findings, stacks, timeline};
+use super::{findings, inside, job, sharing, stacks, timeline};
 use crate::symbols::Place;
-use ferromp_profiler::recording::{self, Key, Kind, Site};
+use ferromp_profiler::recording::{self, Key, Kind, OUTLINED, Site, within};
 use std::collections::BTreeMap;
 
 /// The tool's cost, in readings of the clock: for an event that it times, one that it only counts, and a query of the
@@ -13,6 +14,8 @@ use std::collections::BTreeMap;
 const COSTS: [f64; 3] = [2.0, 0.2, 200.0];
 /// Threads that do less than this share of the work before a barrier have had none of their own.
 const NO_SHARE: f64 = 0.01;
+const NO_LINES: &str = "The program has no source lines. Compile it with -g, and do not strip it, to see them; that does not \
+                        make it slower.";
 
 #[derive(Default)]
 struct LockSums {
@@ -28,11 +31,6 @@ struct WaitSums {
     work: BTreeMap<usize, f64>,
     /// Whether it is known to end a worksharing construct.
     ends_construct: bool,
-}
-
-/// How long the lanes wait in all for the one that takes longest.
-fn unevenness(times: &BTreeMap<usize, f64>) -> f64 {
-    times.values().copied().fold(0.0, f64::max) * times.len() as f64 - times.values().sum::<f64>()
 }
 
 impl WaitSums {
@@ -51,6 +49,13 @@ impl WaitSums {
             self.row.kind == WaitKind::Barrier && !self.ends_construct && threads > 1 && others < NO_SHARE * all;
         Wait { uneven_seconds: uneven.clamp(0.0, self.row.seconds), is_for_first_thread, ..self.row }
     }
+}
+
+/// gcc gives the barrier after a loop the line of the last code in that, which may be inlined from elsewhere.
+fn barrier_place(run: &Run, code: u64) -> Place {
+    let frames = run.frames(code.saturating_sub(1));
+    let in_loop = frames.iter().find(|frame| code & OUTLINED == 0 && run.sources.loop_around(&frame.place).is_some());
+    in_loop.map_or_else(|| run.place(code), |frame| frame.place.clone())
 }
 
 #[derive(Default)]
@@ -108,7 +113,13 @@ impl Sums {
                     seconds: row.seconds + seconds(site.net_nanos),
                 };
             }
-            Kind::Barrier => self.add_wait(ended(), region, WaitKind::Barrier, lane, site),
+            Kind::Barrier => self.add_wait(
+                barrier_place(run, if other == 0 { code } else { other }),
+                region,
+                WaitKind::Barrier,
+                lane,
+                site,
+            ),
             Kind::BarrierAfterSingle => self.add_wait(ended(), region, WaitKind::Single, lane, site),
             Kind::TaskWait => self.add_wait(place, region, WaitKind::Taskwait, lane, site),
             Kind::LockWait | Kind::LockHeld => {
@@ -142,11 +153,15 @@ fn cores(run: &Run, sites: &[(usize, Site)]) -> Cores {
     let usages = || run.recording.lanes().map(|lane| &lane.usage);
     let is_allowed = |&cpu: &u32| usages().any(|usage| usage.allowed[cpu as usize / 64] >> (cpu % 64) & 1 == 1);
     let allowed: Vec<_> = (0..1024).filter(is_allowed).collect();
+    // After `exec`, the kernel's sums are those of the earlier program too.
+    let (header, before_tool) = (run.recording.header, |nanos: u64| nanos.min(run.nanos_before_tool()));
     Cores {
-        quota: Some(run.recording.header().cores).filter(|&cores| (1..allowed.len() as u32).contains(&cores)),
+        quota: Some(run.recording.header.cores).filter(|&cores| (1..allowed.len() as u32).contains(&cores)),
         allowed,
-        cpu_seconds: seconds(usages().map(|usage| usage.cpu_nanos).sum()),
-        runnable_seconds: seconds(usages().map(|usage| usage.runnable_nanos).sum()),
+        cpu_seconds: seconds(usages().map(|usage| usage.cpu_nanos).sum::<u64>() + before_tool(header.cpu_before)),
+        runnable_seconds: seconds(
+            usages().map(|usage| usage.runnable_nanos).sum::<u64>() + before_tool(header.runnable_before),
+        ),
         serial_runnable_seconds: seconds(serial.map(|(_, site)| site.nanos.saturating_sub(site.net_nanos)).sum()),
     }
 }
@@ -173,10 +188,21 @@ fn overhead(run: &Run, sites: &[(usize, Site)], reading: f64) -> f64 {
     readings * reading + seconds(run.samples.paused_nanos)
 }
 
+/// Compilers tell the runtime the same for `out` and `inout`, which in Rust are one.
+fn clause_as_written(run: &Run, kind: u32, directive: u64, part: &Part) -> &'static str {
+    let (task, function) = (run.place(directive), directive & !OUTLINED);
+    if clause_name(kind) != "inout" || task.file.as_ref().is_some_and(|file| file.ends_with(".rs")) {
+        return clause_name(kind);
+    }
+    let name = |variable: &u64| run.symbols.variable(function, variable.wrapping_sub(function & !recording::TAGS));
+    let names: Vec<_> = part.variables.iter().take(8).filter_map(name).collect();
+    run.sources.writing_clause(&task, &names).unwrap_or("out or inout")
+}
+
 fn task_graph(run: &Run, region: u64, summary: &Summary) -> TaskGraph {
     let parts = summary.parts.iter().map(|(&(directive, clause), part)| PathPart {
-        place: run.place(if directive == 0 { region } else { directive }),
-        depend: clause.map(|kind| clause_name(kind).into()),
+        place: run.place(if directive == 0 { region } else { within(region, directive) }),
+        depend: clause.map(|kind| clause_as_written(run, kind, within(region, directive), part).into()),
         variables: part.variables.len() as u64,
         tasks: part.tasks.len() as u64,
         seconds: seconds(part.nanos),
@@ -212,9 +238,6 @@ pub fn summarize(run: &Run) -> Process {
     let (mut sums, mut sites) = (Sums { reading: time_a_reading(), ..Sums::default() }, run.sites());
     settle_singles(&mut sites);
     sites.iter().for_each(|&(lane, site)| sums.add(run, lane, site));
-    if let Some(first) = sums.serial.values_mut().find(|serial| serial.after.is_none()) {
-        first.seconds += seconds(run.unobserved_nanos());
-    }
     let has_one_leader =
         sites.iter().all(|(lane, site)| *lane == 0 || site.key.kind() != Kind::Region || site.extra == 0);
     for (place, region) in &mut sums.regions {
@@ -237,7 +260,12 @@ pub fn summarize(run: &Run) -> Process {
         wait.finish(threads, leaders)
     });
     let graphs = run.graphs.regions.iter().map(|(&region, summary)| task_graph(run, region, summary));
-    let (header, elapsed) = (run.recording.header(), seconds(run.ended.saturating_sub(run.began).max(1)));
+    // A process that runs on can book more time while its recording is read.
+    let of_first_thread =
+        sites.iter().filter(|(lane, site)| *lane == 0 && !matches!(site.key.kind(), Kind::Region | Kind::LockHeld));
+    let booked = of_first_thread.map(|(_, site)| site.nanos).sum();
+    let (header, elapsed) = (run.recording.header, seconds(run.ended.saturating_sub(run.began).max(booked).max(1)));
+    let lacks_lines = sites.iter().any(|(_, site)| site.key.kind() == Kind::Region && run.lacks_lines(site.key.code));
     let mut process = Process {
         pid: header.pid,
         rank: header.rank_plus_one.checked_sub(1),
@@ -253,8 +281,14 @@ pub fn summarize(run: &Run) -> Process {
         locks: longest_first(sums.locks.into_values().map(blamed), |lock| lock.wait_seconds),
         tasks: longest_first(sums.tasks.into_values(), |task| task.seconds),
         task_graphs: longest_first(graphs, |graph| graph.work_seconds),
+        role: job::role(&run.samples.command, run.samples.is_fork),
+        is_running: run.is_running,
+        is_attached: run.path.is_none(),
+        shared_writes: sharing::shared_writes(run),
+        notes: run.samples.notes().chain(lacks_lines.then_some(NO_LINES)).map(String::from).collect(),
         ..Process::default()
     };
+    inside::describe(run, &sites, &mut process);
     stacks::describe(run, &sites, &mut process);
     process.timelines = timeline::timelines(run, &process.regions);
     process.findings = findings::find(&process);

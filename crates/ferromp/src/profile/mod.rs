@@ -1,18 +1,24 @@
 //! `ferromp profile` and `ferromp report`.
 //!
-//! The tool in the program writes recordings, while `sampler` collects stacks. `analysis` makes a `model` of both, from
-//! which come the `findings` and each output.
+//! The tool in the program writes recordings, while `sampler` collects stacks. Both make a `run`. `analysis` makes a
+//! `model` of that, with the help of `stacks`, `inside` and `sharing`. From the model come the `findings` and each output.
 
 mod analysis;
+mod attached;
 mod compare;
 mod findings;
 mod graph;
+mod inside;
+mod job;
 pub mod model;
 pub mod output;
 mod page;
 mod ranks;
+mod record;
 mod run;
 mod sampler;
+mod sharing;
+mod source;
 mod stacks;
 pub mod text;
 mod timeline;
@@ -20,15 +26,13 @@ mod trace;
 pub mod wording;
 
 pub use compare::Threshold;
+pub use record::{attach, parse_seconds, record, relay};
 
-use crate::launch;
 use anyhow::{Context, Result, ensure};
-use ferromp_profiler::recording;
 use model::{FORMAT_VERSION, Process, Profile};
-use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -42,10 +46,18 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    /// Tries each file, even if another has failed.
-    fn write(&self, profile: &Profile) -> Result<()> {
+    fn check(&self) -> Result<()> {
+        [&self.json, &self.html].into_iter().flatten().try_for_each(|path| output::check(path))
+    }
+
+    /// Tries each file, even if another has failed. The page also shows any `comparison` with an earlier profile.
+    fn write(&self, profile: &Profile, comparison: Option<&str>) -> Result<()> {
         let json = output::write(self.json.as_deref(), |out| Ok(serde_json::to_writer(out, profile)?));
-        let html = output::write(self.html.as_deref(), |out| Ok(out.write_all(page::render(profile)?.as_bytes())?));
+        let html =
+            output::write(
+                self.html.as_deref(),
+                |out| Ok(out.write_all(page::render(profile, comparison)?.as_bytes())?),
+            );
         json.and(html)
     }
 }
@@ -54,37 +66,6 @@ fn assemble(command: Vec<String>, mut processes: Vec<Process>) -> Profile {
     processes.sort_by_key(|process| process.rank);
     let findings = ranks::imbalance(&processes).into_iter().collect();
     Profile { format_version: FORMAT_VERSION, command, processes, findings }
-}
-
-pub fn record(words: &[OsString], outputs: &Outputs, trace: Option<&Path>) -> Result<ExitCode> {
-    let files = [outputs.json.as_deref(), outputs.html.as_deref(), trace];
-    // A long run must not be lost to a mistyped folder.
-    files.into_iter().flatten().try_for_each(output::check)?;
-    let mut command = launch::command(words)?;
-    let folder = tempfile::tempdir().context("cannot make a folder for the recording")?;
-    launch::prepend(&mut command, "OMP_TOOL_LIBRARIES", launch::library("libferromp_profiler.so")?);
-    command
-        .env("OMP_TOOL", "enabled")
-        .env(recording::FOLDER_VARIABLE, folder.path())
-        .envs(trace.map(|_| (recording::SPANS_VARIABLE, "1")));
-    let (outcome, samples) = sampler::during(folder.path(), || {
-        let began = recording::now();
-        launch::supervise(&mut command).map(|(pid, status)| (pid, status, began..recording::now()))
-    });
-    let (pid, status, lifetime) = outcome?;
-    // SAFETY: sets no handler. From here a closed pipe must not cost the other outputs.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
-
-    let runs = run::load_all(folder.path(), pid, lifetime, samples)?;
-    let command = words.iter().map(|word| word.to_string_lossy().into()).collect();
-    let profile = assemble(command, runs.iter().map(analysis::summarize).collect());
-    // The program's own output keeps standard output. If standard error fails, there is nowhere to say so.
-    _ = io::stderr().write_all(text::render(&profile).as_bytes());
-    // A script that was mistyped must not replace an earlier profile with an empty one.
-    if status.success() || !runs.is_empty() {
-        outputs.write(&profile).and(output::write(trace, |out| trace::write(out, &runs)))?;
-    }
-    Ok(launch::exit_code(status))
 }
 
 /// Several files, such as those of MPI's ranks, make one profile.
@@ -115,7 +96,7 @@ pub fn report(
     } else {
         compare::judge(&read(before)?, &profile, threshold)?
     };
-    let written = outputs.write(&profile);
+    let written = outputs.write(&profile, (!before.is_empty()).then_some(&text));
     io::stdout().write_all(text.as_bytes()).context("cannot write the report")?;
     written.map(|()| ExitCode::from(u8::from(!has_passed)))
 }

@@ -1,5 +1,5 @@
 //! A profile, as `--json` writes it. Users keep these files: add only fields that have a default.
-//! Format 2 only adds to format 1, so the defaults are the whole migration.
+//! Each format only adds to the one before, so the defaults are the whole migration.
 //!
 //! Times are in seconds. Those of waits, locks and tasks are summed over the threads.
 
@@ -7,7 +7,7 @@ use crate::symbols::Place;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 pub fn seconds(nanos: u64) -> f64 {
     nanos as f64 / 1e9
@@ -79,6 +79,23 @@ pub struct Process {
     pub calls: Vec<Call>,
     #[serde(default)]
     pub task_graphs: Vec<TaskGraph>,
+    /// What it is to its job, such as `solver` or `joblib worker`.
+    #[serde(default)]
+    pub role: Option<String>,
+    /// Whether it had yet to end when the profile was made.
+    #[serde(default)]
+    pub is_running: bool,
+    /// Whether it was sampled with `--pid`. All times are then from samples, and all counts are 0.
+    #[serde(default)]
+    pub is_attached: bool,
+    /// The sampled CPU time of all its threads, by function. Inlined code counts as the function that it is in.
+    #[serde(default)]
+    pub functions: Vec<Function>,
+    #[serde(default)]
+    pub shared_writes: Vec<SharedWrite>,
+    /// What the profile lacks, and why.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 impl Process {
@@ -92,6 +109,61 @@ impl Process {
     pub fn seconds_in(&self, kind: ActivityKind) -> f64 {
         self.activities.iter().filter(|it| it.kind == kind).fold(0.0, |sum, it| sum + it.seconds)
     }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Function {
+    /// Where there is no symbol, the name of the program or library. All of Ferromp is `OpenMP runtime`.
+    pub name: String,
+    pub module: String,
+    pub file: Option<String>,
+    /// Without its callees.
+    pub seconds: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    /// The innermost line of the user's own, or else of a library's.
+    pub place: Place,
+    /// The calls by which it was inlined, innermost first.
+    pub inlined_into: Vec<Place>,
+    /// The function that was called there, if the time was spent in that.
+    pub callee: Option<String>,
+    pub seconds: f64,
+}
+
+/// A worksharing loop.
+#[derive(Serialize, Deserialize)]
+pub struct Loop {
+    pub place: Place,
+    /// Its threads' work.
+    pub seconds: f64,
+    /// The share of its threads' time that they wait at its barrier, or would if it had one.
+    pub imbalance: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sharing {
+    /// Threads change the same bytes with atomic instructions.
+    ContendedAtomic,
+    /// Threads write different bytes of one cache line.
+    FalseSharing,
+}
+
+/// A place that writes a cache line while another thread does.
+#[derive(Serialize, Deserialize)]
+pub struct SharedWrite {
+    pub kind: Sharing,
+    pub place: Place,
+    pub region: Place,
+    /// Known if it is static.
+    pub variable: Option<String>,
+    /// Where the other thread writes, if that is elsewhere.
+    pub rival: Option<Place>,
+    pub threads: u64,
+    /// The CPU time of the samples at that write.
+    pub seconds: f64,
 }
 
 /// The processors that the threads had.
@@ -108,7 +180,7 @@ pub struct Cores {
     pub serial_runnable_seconds: f64,
 }
 
-/// A node of the call tree. A leaf inside a region is that region's directive.
+/// A node of a call tree. In a process's tree, a leaf inside a region is that region's directive.
 #[derive(Serialize, Deserialize)]
 pub struct Call {
     /// An index into `calls`; none for a root.
@@ -131,7 +203,7 @@ pub enum ActivityKind {
     Mpi,
     /// Python's `import`.
     Importing,
-    /// Before the first use of OpenMP, where nothing is sampled; or Python's shutdown.
+    /// Loading the program, or Python's start or shutdown. Until format 3, all before the first use of OpenMP.
     Starting,
 }
 
@@ -163,7 +235,7 @@ pub struct TaskGraph {
 pub struct PathPart {
     /// A task, or the region for the code that makes the tasks.
     pub place: Place,
-    /// The kind of `depend` clause that put these tasks on the path, such as `inout`.
+    /// The kind of `depend` clause that put these tasks on the path, such as `inout`; or `out or inout`.
     pub depend: Option<String>,
     /// How many different variables that clause named.
     pub variables: u64,
@@ -196,6 +268,19 @@ pub struct Region {
     pub alone_seconds: f64,
     #[serde(default)]
     pub offered_threads: u64,
+    /// How many samples fell in its work. The rest share out `work_seconds` by those; each has the longest first.
+    #[serde(default)]
+    pub samples: u64,
+    /// The user's functions count by themselves even where they were inlined.
+    #[serde(default)]
+    pub functions: Vec<Function>,
+    #[serde(default)]
+    pub lines: Vec<Line>,
+    #[serde(default)]
+    pub loops: Vec<Loop>,
+    /// The functions that its threads were in, as a tree. A caller comes before its callees.
+    #[serde(default)]
+    pub calls: Vec<Call>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -204,6 +289,9 @@ pub struct Caller {
     pub place: Place,
     pub is_users: bool,
     pub seconds: f64,
+    /// The share of the team that was not at work in its calls, by samples.
+    #[serde(default)]
+    pub imbalance: Option<f64>,
 }
 
 /// The first thread's time outside regions.
@@ -280,9 +368,18 @@ pub enum Fault {
     DependenceChain,
     RankImbalance,
     Blocking,
+    ContendedAtomic,
+    FalseSharing,
 }
 
-#[derive(Serialize, Deserialize)]
+impl Fault {
+    /// For these, the saving is only an upper bound.
+    pub fn is_sharing(self) -> bool {
+        matches!(self, Self::ContendedAtomic | Self::FalseSharing)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Finding {
     pub fault: Fault,
     pub place: Place,
@@ -297,7 +394,7 @@ pub struct Finding {
 
 #[derive(Serialize, Deserialize)]
 pub struct Timeline {
-    /// From the start of the process to the first bucket.
+    /// From the start of the process to the first bucket, which may begin a little before that.
     pub start_seconds: f64,
     pub bucket_seconds: f64,
     /// For each bucket, the percentages of serial code, work, tasks, barrier or task waits, and lock waits.
@@ -305,4 +402,7 @@ pub struct Timeline {
     /// From each of these buckets on, the thread is in that one of the process's `regions`, or in none.
     #[serde(default)]
     pub regions: Vec<(usize, Option<usize>)>,
+    /// What `omp_get_thread_num` gave in the largest team that it was in. Timelines are sorted by that.
+    #[serde(default)]
+    pub thread: Option<u32>,
 }

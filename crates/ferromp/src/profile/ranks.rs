@@ -2,6 +2,7 @@
 
 use super::findings::{finding, weigh};
 use super::model::{ActivityKind, Fault, Finding, Process};
+use super::text::Table;
 use super::wording::{duration, name};
 use crate::symbols::Place;
 use std::collections::BTreeMap;
@@ -31,6 +32,16 @@ pub fn busy_seconds(process: &Process) -> f64 {
 
 pub fn busiest(ranks: &BTreeMap<u32, &Process>) -> Option<u32> {
     ranks.iter().max_by(|a, b| busy_seconds(a.1).total_cmp(&busy_seconds(b.1))).map(|(&rank, _)| rank)
+}
+
+pub fn table(ranks: &BTreeMap<u32, &Process>) -> Table {
+    let row = |(rank, process): (&u32, &&Process)| {
+        let [all, busy, mpi] =
+            [process.seconds, busy_seconds(process), process.seconds_in(ActivityKind::Mpi)].map(duration);
+        let longest = process.regions.first().map(|region| name(&region.place)).unwrap_or_default();
+        [rank.to_string(), process.threads.to_string(), all, busy, mpi, longest]
+    };
+    Table::new(["Rank", "Threads", "Time", "Computing", "In MPI", "Longest region"], ranks.iter().map(row))
 }
 
 pub fn imbalance(processes: &[Process]) -> Option<Finding> {

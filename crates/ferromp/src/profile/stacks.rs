@@ -4,17 +4,17 @@
 
 use super::model::{Activity, ActivityKind, Call, Caller, Process, Region, WaitKind, longest_first, seconds};
 use super::run::Run;
-use super::sampler::{Stack, is_python};
+use super::sampler::{Origin, Stack, Weight, is_python};
 use crate::symbols::{self, Owner, Place};
-use ferromp_profiler::mailbox::SERIAL;
-use ferromp_profiler::recording::{Kind, Site};
+use ferromp_profiler::recording::{Kind, Site, within};
+use ferromp_profiler::trail::{Doing, SERIAL};
 use std::collections::{BTreeMap, HashMap};
 
 const INSTALLED_PYTHON: [&str; 5] = ["/site-packages/", "/dist-packages/", "/lib/python", "/lib64/python", "<frozen "];
 /// The leaves of a deeper stack count as their caller.
 const DEEPEST_CALL: usize = 64;
-/// Loading a large program takes up to this many nanoseconds.
-const LONGEST_LOADING: u64 = 100_000_000;
+/// With fewer samples a caller's own imbalance is not told.
+const LEAST_SAMPLES: u64 = 5;
 
 struct Frame {
     place: Place,
@@ -32,10 +32,17 @@ fn telling(frames: &[Frame]) -> Option<usize> {
     frames.iter().position(|frame| frame.is_users).or_else(|| frames.iter().position(|frame| frame.is_named))
 }
 
+#[derive(Default)]
+struct CallerSums {
+    seconds: f64,
+    /// The samples at which the threads at work were counted.
+    counted: Weight,
+}
+
 struct Sums<'a> {
     run: &'a Run,
-    known_frames: HashMap<u64, Vec<symbols::Frame>>,
-    callers: BTreeMap<Place, BTreeMap<(Place, bool), f64>>,
+    has_python_frames: bool,
+    callers: BTreeMap<Place, BTreeMap<(Place, bool), CallerSums>>,
     activities: BTreeMap<(ActivityKind, Place, Option<String>, Option<Place>), f64>,
     /// The time of each line of each `single`, and the first thread's in each line of each region.
     lines: BTreeMap<Place, BTreeMap<Place, u64>>,
@@ -45,12 +52,8 @@ struct Sums<'a> {
 
 impl Sums<'_> {
     /// Innermost first, as far as the interpreter, whose own frames say more.
-    fn native_frames(&mut self, stack: &Stack) -> Vec<symbols::Frame> {
-        let mut frames = Vec::new();
-        for (depth, &address) in stack.native.iter().enumerate() {
-            let code = address.saturating_sub(u64::from(depth > 0));
-            frames.extend_from_slice(self.known_frames.entry(code).or_insert_with(|| self.run.symbols.frames(code)));
-        }
+    fn native_frames(&self, stack: &Stack) -> Vec<symbols::Frame> {
+        let mut frames: Vec<_> = stack.native.iter().flat_map(|&address| self.run.frames(address).to_vec()).collect();
         frames.retain(|frame| !frame.module.is_empty());
         let interpreter = frames.iter().position(|frame| is_python(&frame.module)).filter(|_| !stack.python.is_empty());
         frames.truncate(interpreter.unwrap_or(usize::MAX));
@@ -79,9 +82,9 @@ impl Sums<'_> {
         native.chain(python).collect()
     }
 
-    fn add_parallel(&mut self, stack: &Stack, seconds: f64) {
-        let (region, mut native) = (self.run.place(stack.context), self.native_frames(stack));
-        let is_users = self.run.is_users(stack.context);
+    fn add_parallel(&mut self, stack: &Stack, weight: &Weight, seconds: f64) {
+        let (region, mut native) = (self.run.place(stack.mark.context), self.native_frames(stack));
+        let is_users = self.run.is_users(stack.mark.context);
         // What the runtime called is inside the region. If the walk never got out of that, no frame is a caller.
         let outside = native.iter().rposition(|frame| frame.owner == Owner::Runtime).map_or(native.len(), |it| it + 1);
         let mut frames = Self::with_python(native.split_off(outside), stack);
@@ -90,7 +93,11 @@ impl Sums<'_> {
         }
         if let Some(caller) = telling(&frames).map(|index| &frames[index]).filter(|it| it.is_users || !is_users) {
             let callers = self.callers.entry(region.clone()).or_default();
-            *callers.entry((caller.place.clone(), caller.is_users)).or_default() += seconds;
+            let sums = callers.entry((caller.place.clone(), caller.is_users)).or_default();
+            sums.seconds += seconds;
+            if stack.origin != Origin::Post && stack.mark.region == stack.mark.context {
+                sums.counted.add(weight);
+            }
         }
         frames.insert(0, Frame { place: region, is_users, is_named: true });
         self.add_calls(&frames, seconds, seconds);
@@ -105,16 +112,18 @@ impl Sums<'_> {
             return;
         }
         let is_import = |place: &Place| place.file.as_ref().is_some_and(|file| file.starts_with("<frozen importlib"));
+        // Python is without frames only in its start and its end, and the loader is outermost only before `main`.
+        let is_outside_python =
+            stack.origin == Origin::Python || self.has_python_frames && native.iter().any(|it| is_python(&it.module));
+        let is_starting = is_outside_python && stack.python.is_empty()
+            || native.last().is_none_or(|it| it.module.starts_with("ld-")) && stack.python.is_empty();
         let kind = if native.iter().any(|frame| is_mpi(&frame.module)) {
             ActivityKind::Mpi
         } else if stack.python.iter().any(is_import) {
             ActivityKind::Importing
         } else if stack.is_blocked {
             ActivityKind::Blocked
-        } else if self.run.samples.has_python_frames
-            && stack.python.is_empty()
-            && native.iter().any(|it| is_python(&it.module))
-        {
+        } else if is_starting {
             ActivityKind::Starting
         } else {
             ActivityKind::Computing
@@ -123,7 +132,7 @@ impl Sums<'_> {
         let shown = telling(&frames).unwrap_or(0);
         let place = frames.get(shown).map(|frame| frame.place.clone()).unwrap_or_default();
         let callee = frames[..shown].iter().rfind(|frame| frame.is_named && kind != ActivityKind::Importing);
-        let after = Some(stack.context & !SERIAL).filter(|&code| code != 0).map(|code| self.run.place(code));
+        let after = Some(stack.mark.context & !SERIAL).filter(|&code| code != 0).map(|code| self.run.place(code));
         *self.activities.entry((kind, place, callee.map(|it| it.place.function.clone()), after)).or_default() +=
             seconds;
         self.add_calls(&frames, seconds, 0.0);
@@ -135,19 +144,6 @@ impl Sums<'_> {
         let is_body = |place: &Place| place.line.is_some() && place.function == construct.function;
         if let Some(line) = self.native_frames(stack).into_iter().map(|frame| frame.place).find(is_body) {
             *self.lines.entry(construct).or_default().entry(line).or_default() += nanos;
-        }
-    }
-
-    /// The time before the first use of OpenMP. Only in a plain native program is that likely to be the user's code.
-    fn add_start(&mut self) {
-        let all = self.run.unobserved_nanos();
-        let cpu = self.run.recording.header().cpu_before.min(all);
-        let is_plain = cpu > LONGEST_LOADING && !self.run.has_module(|module| is_python(module) || is_mpi(module));
-        let computing = if is_plain { cpu } else { 0 };
-        for (kind, nanos) in [(ActivityKind::Computing, computing), (ActivityKind::Starting, all - computing)] {
-            if nanos > 0 {
-                *self.activities.entry((kind, Place::default(), None, None)).or_default() += seconds(nanos);
-            }
         }
     }
 
@@ -176,24 +172,28 @@ pub fn describe(run: &Run, sites: &[(usize, Site)], process: &mut Process) {
             *measured.entry(SERIAL | site.key.other).or_default() += site.net_nanos;
         }
     }
-    // A worker is sampled only in a `single`, and its context stays as it began.
-    let of_leaders = || run.samples.stacks.iter().filter(|(stack, _)| stack.single == 0 || stack.context != SERIAL);
-    for (stack, nanos) in of_leaders() {
-        *sampled.entry(stack.context).or_default() += nanos;
+    let of_leaders = || run.samples.stacks.iter().filter(|(stack, _)| stack.tells_callers());
+    for (stack, weight) in of_leaders() {
+        *sampled.entry(stack.mark.context).or_default() += weight.nanos();
     }
-    let (known_frames, callers, activities, lines, calls, call_indices) = Default::default();
-    let mut sums = Sums { run, known_frames, callers, activities, lines, calls, call_indices };
-    for (stack, &nanos) in of_leaders() {
-        let share = nanos as f64 / sampled[&stack.context].max(1) as f64;
-        let time = share * seconds(measured.get(&stack.context).copied().unwrap_or(0));
-        if stack.context & SERIAL == 0 { sums.add_parallel(stack, time) } else { sums.add_serial(stack, time) }
+    let (callers, activities, lines, calls, call_indices) = Default::default();
+    let has_python_frames = run.samples.stacks.keys().any(|stack| !stack.python.is_empty());
+    let mut sums = Sums { run, has_python_frames, callers, activities, lines, calls, call_indices };
+    for (stack, weight) in of_leaders() {
+        let share = weight.nanos() as f64 / sampled[&stack.mark.context].max(1) as f64;
+        let time = share * seconds(measured.get(&stack.mark.context).copied().unwrap_or(0));
+        if stack.mark.context & SERIAL == 0 {
+            sums.add_parallel(stack, weight, time)
+        } else {
+            sums.add_serial(stack, time)
+        }
     }
-    sums.add_start();
-    for (stack, &nanos) in &run.samples.stacks {
-        if stack.single != 0 {
-            sums.add_line(stack.single, stack, nanos);
-        } else if stack.context & SERIAL == 0 {
-            sums.add_line(stack.context, stack, nanos);
+    for (stack, weight) in run.samples.stacks.iter().filter(|(stack, _)| stack.tells_code()) {
+        if stack.mark.doing == Doing::Single {
+            sums.add_line(within(stack.mark.region, stack.mark.construct), stack, weight.nanos());
+        }
+        if stack.mark.context == stack.mark.region && stack.mark.region != 0 {
+            sums.add_line(stack.mark.region, stack, weight.nanos());
         }
     }
 
@@ -211,7 +211,15 @@ pub fn describe(run: &Run, sites: &[(usize, Site)], process: &mut Process) {
     }
     for region in &mut process.regions {
         let callers = sums.callers.remove(&region.place).unwrap_or_default().into_iter();
-        let callers = callers.map(|((place, is_users), seconds)| Caller { place, is_users, seconds });
+        let callers = callers.map(|((place, is_users), CallerSums { seconds, counted })| {
+            let at_work = counted.working_nanos as f64 / (counted.nanos() * region.threads).max(1) as f64;
+            Caller {
+                place,
+                is_users,
+                seconds,
+                imbalance: (counted.count >= LEAST_SAMPLES).then(|| (1.0 - at_work).max(0.0)),
+            }
+        });
         region.callers = longest_first(callers, |caller| caller.seconds);
     }
     let activity = |((kind, place, callee, after), seconds)| Activity { kind, place, callee, after, seconds };

@@ -1,8 +1,8 @@
 //! The profile as tables, for the terminal and for the page.
 
-use super::model::{ActivityKind, Finding, Process, Profile, Region, WaitKind, longest_first};
-use super::ranks;
-use super::wording::{duration, name, percent, stretch, whereabouts};
+use super::job;
+use super::model::{ActivityKind, Finding, Line, Process, Profile, Region, WaitKind, longest_first};
+use super::wording::{duration, function_name, name, percent, stretch, whereabouts};
 use crate::symbols::printable;
 use comfy_table::{CellAlignment, presets};
 use serde::Serialize;
@@ -11,8 +11,11 @@ use std::fmt::Write;
 
 /// The rest of each table is in the JSON.
 const MOST_ROWS: usize = 10;
-/// Of more ranks than this, only the busiest is shown in full.
-const MOST_RANKS: usize = 4;
+/// The terminal shows the inside of this many regions, each with at least this share of the run and so many samples.
+const MOST_INSIDES: usize = 3;
+const LEAST_INSIDE: (f64, u64) = (0.05, 10);
+/// Of functions and lines: how many, and their least share.
+const HOTTEST: (usize, f64) = (6, 0.01);
 
 /// The last column is text, and the others are figures.
 #[derive(Serialize)]
@@ -21,36 +24,85 @@ pub struct Table {
     pub rows: Vec<Vec<String>>,
 }
 
+impl Table {
+    pub fn new<const N: usize>(header: [&'static str; N], rows: impl Iterator<Item = [String; N]>) -> Self {
+        Self { header: header.into(), rows: rows.map(Vec::from).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+}
+
 pub fn table<T, const N: usize>(header: [&'static str; N], items: &[T], row: impl Fn(&T) -> [String; N]) -> Table {
-    Table { header: header.into(), rows: items.iter().take(MOST_ROWS).map(|item| row(item).into()).collect() }
+    Table::new(header, items.iter().take(MOST_ROWS).map(row))
 }
 
 #[derive(Serialize)]
 pub struct Tables {
     summary: String,
     tables: Vec<Table>,
+    /// For each region.
+    insides: Vec<Vec<Table>>,
 }
 
-/// A library's region serves many purposes, so it has a row for each caller. Only their time is known apart.
+/// Nothing is counted in a process that was only sampled.
+fn times(count: u64) -> String {
+    if count == 0 { "-".into() } else { count.to_string() }
+}
+
+fn hottest(title: &'static str, whole: f64, rows: impl Iterator<Item = (f64, String)>) -> Table {
+    let rows = rows.take(HOTTEST.0).filter(|row| row.0 >= HOTTEST.1 * whole);
+    Table::new(
+        ["Time", "Share", title],
+        rows.map(|(seconds, text)| [duration(seconds), percent(seconds / whole), text]),
+    )
+}
+
+/// Its threads' work, by function, line and loop.
+fn inside(region: &Region) -> Vec<Table> {
+    let line = |line: &Line| {
+        let callee = line.callee.as_ref().map(|callee| format!(" → {}", printable(callee))).unwrap_or_default();
+        let callers: String = line.inlined_into.iter().map(|place| format!(", inlined at {}", name(place))).collect();
+        (line.seconds, format!("{}{callee}{callers}", name(&line.place)))
+    };
+    // A `parallel for` has its row as a region.
+    let loops = if region.loops.iter().all(|it| it.place == region.place) { &[] } else { &region.loops[..] };
+    let mut tables = vec![
+        hottest("Function", region.work_seconds, region.functions.iter().map(|it| (it.seconds, function_name(it)))),
+        hottest("Line", region.work_seconds, region.lines.iter().map(line)),
+        table(["Time", "Share", "Imbalance", "Loop"], loops, |it| {
+            [duration(it.seconds), percent(it.seconds / region.work_seconds), percent(it.imbalance), name(&it.place)]
+        }),
+    ];
+    tables.retain(|table| !table.is_empty() && region.work_seconds > 0.0);
+    tables
+}
+
+/// A library's region serves many purposes, so it has a row for each caller. Their runs are not known apart.
 fn region_table(process: &Process) -> Table {
-    let mut rows: Vec<(&Region, f64, String)> = Vec::new();
+    let mut rows: Vec<(&Region, f64, f64, String)> = Vec::new();
     for region in &process.regions {
         let (place, mut rest) = (name(&region.place), region.seconds);
         if region.in_library || region.callers.len() > 1 {
             for caller in &region.callers {
-                rows.push((region, caller.seconds, format!("{} → {place}", name(&caller.place))));
+                let imbalance = caller.imbalance.filter(|_| region.callers.len() > 1).unwrap_or(region.imbalance);
+                rows.push((region, caller.seconds, imbalance, format!("{} → {place}", name(&caller.place))));
                 rest -= caller.seconds;
             }
         }
         if rest > 0.01 * region.seconds {
-            rows.push((region, rest, place));
+            rows.push((region, rest, region.imbalance, place));
         }
     }
     let header = ["Time", "Share", "Runs", "Threads", "Imbalance", "Parallel region"];
-    table(header, &longest_first(rows, |row| row.1), |(region, seconds, text)| {
-        let runs =
-            if *seconds > 0.99 * region.seconds { region.count.to_string() } else { format!("of {}", region.count) };
-        let (threads, imbalance) = (region.threads.to_string(), percent(region.imbalance));
+    table(header, &longest_first(rows, |row| row.1), |(region, seconds, imbalance, text)| {
+        let runs = if *seconds > 0.99 * region.seconds || region.count == 0 {
+            times(region.count)
+        } else {
+            format!("of {}", region.count)
+        };
+        let (threads, imbalance) = (region.threads.to_string(), percent(*imbalance));
         [duration(*seconds), percent(seconds / process.seconds), runs, threads, imbalance, text.clone()]
     })
 }
@@ -89,8 +141,14 @@ fn summary(process: &Process) -> String {
     let (pid, time, threads, serial) =
         (process.pid, duration(process.seconds), process.threads, percent(process.serial_fraction));
     let rank = process.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
-    let ending = if process.ended_in_order { "" } else { "; it was cut short" };
-    let mut text = format!("Process {pid}{rank}: {time} on up to {threads} threads, {serial} serial{ending}");
+    let role = process.role.as_ref().map(|role| format!(" ({})", printable(role))).unwrap_or_default();
+    let ending = match process {
+        Process { is_attached: true, .. } => "; all by samples",
+        Process { is_running: true, .. } => "; it was still running",
+        Process { ended_in_order: false, .. } => "; it was cut short",
+        _ => "",
+    };
+    let mut text = format!("Process {pid}{role}{rank}: {time} on up to {threads} threads, {serial} serial{ending}");
     if let Some(cores) = &process.cores {
         let [cpu, runnable, overhead] =
             [cores.cpu_seconds, cores.runnable_seconds, process.overhead_seconds].map(duration);
@@ -100,8 +158,9 @@ fn summary(process: &Process) -> String {
             ".\nProcessors: {}{quota}. CPU time {cpu}, waiting for a processor {runnable}",
             cores.allowed.len()
         );
-        _ = write!(text, ", measuring about {overhead}.");
+        text += &if process.is_attached { ".".into() } else { format!(", measuring about {overhead}.") };
     }
+    text.extend(process.notes.iter().map(|note| format!("\n{}", printable(note))));
     text
 }
 
@@ -119,23 +178,37 @@ pub fn tables(process: &Process) -> Tables {
                 WaitKind::Single => "single at",
                 WaitKind::Taskwait => "task wait at",
             };
-            [duration(it.seconds), it.count.to_string(), format!("{what} {}", name(&it.place))]
+            [duration(it.seconds), times(it.count), format!("{what} {}", name(&it.place))]
         }),
         table(["Waited", "Held", "Times", "Lock, and the holder to blame"], &process.locks, |it| {
             [
                 duration(it.wait_seconds),
-                duration(it.held_seconds),
-                it.count.to_string(),
-                format!("{}, held by {}", name(&it.place), name(&it.holder)),
+                if process.is_attached { times(0) } else { duration(it.held_seconds) },
+                times(it.count),
+                if process.is_attached {
+                    name(&it.place)
+                } else {
+                    format!("{}, held by {}", name(&it.place), name(&it.holder))
+                },
             ]
         }),
         table(["Time", "Tasks", "Grain", "Task"], &process.tasks, |it| {
-            [duration(it.seconds), it.count.to_string(), duration(it.seconds / it.count.max(1) as f64), name(&it.place)]
+            [
+                duration(it.seconds),
+                times(it.count),
+                if it.count == 0 { times(0) } else { duration(it.seconds / it.count as f64) },
+                name(&it.place),
+            ]
         }),
         graph_table(process),
+        hottest(
+            "Function, in the CPU time of all threads",
+            process.functions.iter().map(|it| it.seconds).sum(),
+            process.functions.iter().map(|it| (it.seconds, function_name(it))),
+        ),
     ];
-    tables.retain(|table| !table.rows.is_empty());
-    Tables { summary: summary(process), tables }
+    tables.retain(|table| !table.is_empty());
+    Tables { summary: summary(process), tables, insides: process.regions.iter().map(inside).collect() }
 }
 
 pub fn draw(Table { header, rows }: Table) -> String {
@@ -154,7 +227,8 @@ fn list(findings: &[Finding]) -> String {
         let (what, advice, cost) = (printable(&finding.what), printable(&finding.advice), percent(finding.cost));
         _ = match finding.saving_seconds.map(duration) {
             Some(saving) => {
-                writeln!(text, "{number}. {what}\n   {advice}\n   That would save about {saving}, {cost} of the run.")
+                let worth = if finding.fault.is_sharing() { "could save up to" } else { "would save about" };
+                writeln!(text, "{number}. {what}\n   {advice}\n   That {worth} {saving}, {cost} of the run.")
             }
             None => writeln!(text, "{number}. {what} That is {cost} of the threads' time.\n   {advice}"),
         };
@@ -162,35 +236,32 @@ fn list(findings: &[Finding]) -> String {
     text
 }
 
-fn rank_table(ranks: &BTreeMap<u32, &Process>) -> Table {
-    let row = |(rank, process): (&u32, &&Process)| {
-        let times = [process.seconds, ranks::busy_seconds(process), process.seconds_in(ActivityKind::Mpi)];
-        let [all, busy, mpi] = times.map(duration);
-        let longest = process.regions.first().map(|region| name(&region.place)).unwrap_or_default();
-        vec![rank.to_string(), process.threads.to_string(), all, busy, mpi, longest]
+fn details(process: &Process) -> String {
+    let Tables { summary, tables, insides } = tables(process);
+    let mut text = format!("\n{summary}\n");
+    text.extend(tables.into_iter().map(draw));
+    let is_telling = |(region, _): &(&Region, _)| {
+        region.seconds >= LEAST_INSIDE.0 * process.seconds && region.samples >= LEAST_INSIDE.1
     };
-    let header = vec!["Rank", "Threads", "Time", "Computing", "In MPI", "Longest region"];
-    Table { header, rows: ranks.iter().map(row).collect() }
+    for (region, tables) in process.regions.iter().zip(insides).filter(is_telling).take(MOST_INSIDES) {
+        let caller = region.callers.first().filter(|_| region.in_library).map(|it| format!("{} → ", name(&it.place)));
+        let (place, work) = (caller.unwrap_or_default() + &name(&region.place), duration(region.work_seconds));
+        _ = writeln!(text, "\nInside {place}: {work} of its threads' work, by {} samples", region.samples);
+        text.extend(tables.into_iter().map(draw));
+    }
+    text
 }
 
 pub fn render(profile: &Profile) -> String {
-    let mut text = String::new();
-    if profile.processes.is_empty() {
-        text += "\nferromp: nothing was measured: the program did not use OpenMP, or has an OMPT tool of its own, \
-                 or the recording could not be written.\n";
+    if let Some(job) = job::describe(profile) {
+        let tables: String = job.tables.into_iter().map(draw).collect();
+        let details: String = job.shown.iter().map(|&index| details(&profile.processes[index])).collect();
+        return format!("\n{}\n{tables}{}{details}", job.summary, list(&job.findings));
     }
-    let ranks = ranks::by_rank(&profile.processes);
-    let busiest = ranks::busiest(&ranks);
-    for process in
-        profile.processes.iter().filter(|it| ranks.len() <= MOST_RANKS || it.rank.is_none() || it.rank == busiest)
-    {
-        let Tables { summary, tables } = tables(process);
-        _ = writeln!(text, "\n{summary}");
-        text.extend(tables.into_iter().map(draw));
-        text += &list(&process.findings);
+    match profile.processes.first() {
+        Some(process) => details(process) + &list(&process.findings),
+        None => "\nferromp: nothing was measured: the program did not use OpenMP, or has an OMPT tool of its own, \
+                 or the recording could not be written.\n"
+            .into(),
     }
-    if ranks.len() > 1 {
-        _ = write!(text, "\nAll {} ranks\n{}{}", ranks.len(), draw(rank_table(&ranks)), list(&profile.findings));
-    }
-    text
 }

@@ -3,7 +3,7 @@
 use super::run::Run;
 use super::wording::name;
 use anyhow::Result;
-use ferromp_profiler::recording::{Kind, Span};
+use ferromp_profiler::recording::{self, Kind, Span};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::io::Write;
@@ -27,10 +27,11 @@ pub fn write(out: &mut dyn Write, runs: &[Run]) -> Result<()> {
     let micros = |time: u64| time.saturating_sub(origin) as f64 / 1e3;
     let mut arrow_ids = 1..;
     for run in runs {
-        let (pid, mut names) = (run.recording.header().pid, HashMap::new());
+        let (pid, mut names) = (run.recording.header.pid, HashMap::new());
         for (number, lane) in run.recording.lanes().enumerate() {
-            let (tid, spans) = (number + 1, run.recording.list::<Span>(number));
-            let mut title = format!("thread {number}");
+            let (tid, spans) =
+                (number + 1, run.path.as_ref().map(|path| recording::list::<Span>(path, number)).unwrap_or_default());
+            let mut title = format!("thread {}", lane.thread_number);
             if lane.span_count > spans.len() as u64 {
                 title += &format!(" (only its first {} spans)", spans.len());
             }
@@ -39,7 +40,7 @@ pub fn write(out: &mut dyn Write, runs: &[Run]) -> Result<()> {
                 let kind = label(span.key.kind());
                 let title: &String = names.entry(span.key).or_insert_with(|| match span.key.kind() {
                     Kind::Serial => kind.into(),
-                    _ => format!("{kind} {}", name(&run.place(span.key.code))),
+                    _ => format!("{kind} {}", name(&run.place(span.key.tagged().code))),
                 });
                 let (start, length) = (micros(span.start), span.end.saturating_sub(span.start) as f64 / 1e3);
                 emit(

@@ -1,6 +1,6 @@
 //! Figures and places in words.
 
-use super::model::{Activity, ActivityKind, Serial};
+use super::model::{Activity, ActivityKind, Function, Serial};
 use crate::symbols::{Place, printable};
 
 pub fn duration(seconds: f64) -> String {
@@ -10,14 +10,22 @@ pub fn duration(seconds: f64) -> String {
     format!("{figure:.*} {unit}", if figure < 10.0 { 2 } else { usize::from(figure < 100.0) })
 }
 
+/// The regions of several threads of the program's overlap, so a sum of them can pass the whole.
 pub fn percent(share: f64) -> String {
-    format!("{:.0}%", share * 100.0)
+    format!("{:.0}%", share.min(1.0) * 100.0)
 }
 
 /// A function without lines is named alone, if the place is its start.
 pub fn name(place: &Place) -> String {
     let place = Place { function: without_packages(&place.function).into(), ..place.clone() };
     if place.offset == Some(0) { printable(&place.function) } else { place.to_string() }
+}
+
+/// With its source file, or else its library.
+pub fn function_name(function: &Function) -> String {
+    let home = function.file.as_ref().and_then(|file| file.rsplit('/').next()).unwrap_or(&function.module);
+    let name = without_packages(&function.name);
+    printable(&if home.is_empty() || home == name { name.into() } else { format!("{name} ({home})") })
 }
 
 /// Of Cython's `package.module.Class.method._omp_fn.0`, the class and what follows.
@@ -35,7 +43,7 @@ pub fn stretch(serial: &Serial) -> String {
         (Some(after), Some(before)) => format!("after the region at {after} and before the one at {before}"),
         (None, Some(before)) => format!("before the first region, at {before}"),
         (Some(after), None) => format!("after the last region, at {after}"),
-        (None, None) => "from start to end".into(),
+        (None, None) => "outside regions".into(),
     }
 }
 
@@ -43,7 +51,7 @@ pub fn whereabouts(activity: &Activity) -> String {
     match &activity.callee {
         Some(callee) => format!("in {}, called at {}", printable(callee), name(&activity.place)),
         None if activity.place != Place::default() => format!("at {}", name(&activity.place)),
-        None if activity.after.is_none() => "before the first use of OpenMP".into(),
+        None if activity.after.is_none() => "before the first region".into(),
         None if activity.kind == ActivityKind::Starting => "in Python's shutdown".into(),
         None => "at an unknown place".into(),
     }

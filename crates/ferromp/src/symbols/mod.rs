@@ -100,6 +100,16 @@ impl Symbols {
         })
     }
 
+    /// Where the function begins that has the code at `address`, if it has a symbol.
+    pub fn function_start(&self, address: u64) -> Option<u64> {
+        self.ask(address, |module, inside| Some(address - module.offset_in_function(inside)?))
+    }
+
+    /// The name of the static variable that lies `distance` bytes from the code at `address`, in the same file.
+    pub fn variable(&self, address: u64, distance: u64) -> Option<String> {
+        self.ask(address, |module, inside| module.variable(inside.wrapping_add(distance)))
+    }
+
     /// Asks the file that `address` lies in, which takes addresses in its own terms.
     fn ask<T>(&self, address: u64, question: impl FnOnce(&Module, u64) -> Option<T>) -> Option<T> {
         let (path, offset) = self.locate(address)?;

@@ -5,7 +5,7 @@ use super::place::{Frame, Owner, Place};
 use super::{debug_file, map_file, names};
 use addr2line::Loader;
 use memmap2::Mmap;
-use object::{Object, ObjectSegment};
+use object::{Object, ObjectSegment, ObjectSymbol, SymbolKind};
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -45,6 +45,17 @@ impl Module {
     pub fn address(&self, offset: u64) -> Option<u64> {
         let (range, base) = self.segments.iter().find(|(range, _)| range.contains(&offset))?;
         base.checked_add(offset - range.start)
+    }
+
+    pub fn offset_in_function(&self, address: u64) -> Option<u64> {
+        address.checked_sub(self.lines.find_symbol_info(address)?.address())
+    }
+
+    pub fn variable(&self, address: u64) -> Option<String> {
+        let file = object::File::parse(&*self.debug_bytes).ok()?;
+        let has_address =
+            |it: &object::Symbol| it.kind() == SymbolKind::Data && address.wrapping_sub(it.address()) < it.size();
+        names::variable(file.symbols().chain(file.dynamic_symbols()).find(has_address)?.name().ok()?)
     }
 
     /// The functions at `address`, innermost first.

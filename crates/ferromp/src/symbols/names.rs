@@ -22,6 +22,12 @@ pub fn short(symbol: &str) -> String {
     }
 }
 
+/// The name of a static variable. One inside a function is `count.0` from gcc, and `main.count` from clang.
+pub fn variable(symbol: &str) -> Option<String> {
+    let name = short(symbol.rsplit('.').find(|part| part.starts_with(|first: char| !first.is_ascii_digit()))?);
+    name.rsplit("::").next().map(String::from)
+}
+
 /// What marks a compiler's copy of a function, or of a part of one: `._omp_fn.0`, `.omp_outlined`, `.cold`.
 pub fn copy_suffix(symbol: &str) -> &str {
     match symbol.find('.') {
@@ -194,6 +200,9 @@ mod tests {
             ("_RNCNvCs1234_4hang4main0B3_", "hang::main"),
         ] {
             assert_eq!(short(symbol), expected);
+        }
+        for symbol in ["count", "count.0", "main.count", "_ZL5count", "_ZZ4mainE5count", "__solver_MOD_count"] {
+            assert_eq!(variable(symbol).as_deref(), Some("count"));
         }
         assert_eq!(short_rust("<a::Grid<f64> as core::ops::Add>::add::<fn() -> u8>"), "a::Grid::add");
         assert_eq!(short(&"é".repeat(500)).chars().count(), LONGEST + 1);

@@ -1,4 +1,4 @@
-/* Programs that a sampler's signal could harm. The argument picks a case. */
+/* Programs that a sampler could harm. The argument picks a case. */
 #include "../check.h"
 #include <poll.h>
 #include <pthread.h>
@@ -64,6 +64,23 @@ static void guard_page(void) {
   CHECK(mprotect(memory + PAGE, PAGE, PROT_READ | PROT_WRITE) == 0);
 }
 
+static void fill_stack(int number) {
+  volatile char bytes[2048];
+  for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (char)number;
+  compute();
+}
+
+/* An alternate stack below which any write faults. With `handles`, a handler computes on it. */
+static void small_signal_stack(size_t size, int handles) {
+  char *memory = mmap(NULL, 2 * (size_t)PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(memory != MAP_FAILED && mprotect(memory, PAGE, PROT_NONE) == 0);
+  stack_t stack = {.ss_sp = memory + PAGE, .ss_size = size};
+  struct sigaction action = {.sa_handler = fill_stack, .sa_flags = SA_ONSTACK};
+  CHECK(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+  if (handles) CHECK(raise(SIGUSR1) == 0);
+  compute();
+}
+
 /* The thread meets no cancellation point before it asks for one. */
 static void *cancelled(void *steps) {
   pthread_cancel(pthread_self());
@@ -93,6 +110,8 @@ int main(int argc, char **argv) {
   if (!strcmp(argv[1], "sleeps")) sleeps();
   if (!strcmp(argv[1], "small_stack")) small_stack();
   if (!strcmp(argv[1], "guard_page")) guard_page();
+  if (!strcmp(argv[1], "tiny_signal_stack")) small_signal_stack(2048, 0);
+  if (!strcmp(argv[1], "used_signal_stack")) small_signal_stack(8192, 1);
   if (!strcmp(argv[1], "cancel")) cancel();
   if (!strcmp(argv[1], "setuid")) {
     CHECK(setuid(getuid()) == 0);

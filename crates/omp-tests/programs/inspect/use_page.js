@@ -23,6 +23,11 @@ function point(type, x, y) {
   all(".lanes")[0].dispatchEvent(new PointerEvent(type, { clientX, clientY, bubbles: true }));
 }
 
+/** @param {string[]} keys */
+function press(...keys) {
+  for (const key of keys) all(".plot")[0].dispatchEvent(new KeyboardEvent("keydown", { key }));
+}
+
 /** The colours at a quarter and at three quarters of the first lane, and what the page says around them. */
 function look() {
   const canvas = /** @type {HTMLCanvasElement} */ (all(".lanes")[0]);
@@ -41,12 +46,32 @@ seen.height = all(".lanes")[0].clientHeight;
 point("pointerdown", 0.5, 0.5);
 point("pointerup", 1, 0.53);
 seen.zoomed = look();
-all(".plot")[0].dispatchEvent(new KeyboardEvent("keydown", { key: "Escape" }));
+all(".controls button").filter((button) => button.textContent === "Zoom out").forEach((button) => button.click());
+seen.zoomedOut = look();
+press("+", "Escape");
 seen.restored = look();
+press("ArrowDown", "ArrowLeft", "[", "[");
+seen.byKeys = { readout: texts(".readout")[0], names: texts(".names span"), keys: texts(".keys")[0] };
+seen.readoutGap = all(".chart")[0].getBoundingClientRect().top - all(".readout")[0].getBoundingClientRect().bottom;
+press("Escape");
+seen.flames = texts(".flame button");
+seen.timedLines = texts(".timed div");
+all(".flame button").at(-1)?.click();
+seen.widened = texts(".flame button");
+const box = all(".lanes")[0].getBoundingClientRect();
+all(".strip")[0]?.dispatchEvent(new PointerEvent("click", { clientX: box.left + 0.75 * box.width, clientY: box.top }));
+seen.regions = texts(".region > summary");
+seen.openRegions = texts(".region[open] > summary");
+seen.openProcesses = texts(".process[open] > summary");
+seen.jobHeaders = texts(".job th");
+seen.comparison = texts(".comparison");
+seen.notes = texts(".process > p");
 all(".by-region")[0]?.click();
 seen.byRegion = look();
 
 seen.calls = texts(".call .name");
+seen.namesEndAt = Math.max(...all(".call .name").map((name) => name.getBoundingClientRect().left + name.scrollWidth));
+seen.width = document.documentElement.clientWidth;
 all(".libraries")[0]?.click();
 seen.allCalls = texts(".call .name");
 all(".call .has-source")[0]?.click();

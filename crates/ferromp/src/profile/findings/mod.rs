@@ -6,7 +6,7 @@
 mod regions;
 
 use super::model::{Activity, ActivityKind, Fault, Finding, Process, longest_first};
-use super::wording::{duration, name, percent, whereabouts};
+use super::wording::{duration, percent, whereabouts};
 use crate::symbols::Place;
 use std::collections::BTreeMap;
 
@@ -40,7 +40,8 @@ fn allowed_cores(process: &Process) -> u64 {
 }
 
 fn too_few_cores(process: &Process) -> Option<Finding> {
-    let (cores, place) = (process.cores.as_ref()?, &process.regions.first()?.place);
+    // No line of the program's is to blame.
+    let (cores, place) = (process.cores.as_ref().filter(|_| !process.regions.is_empty())?, &Place::default());
     let (threads, usable, runnable) = (process.threads, usable_cores(process), cores.runnable_seconds);
     if usable == threads {
         let share = percent(runnable / (process.seconds * threads as f64));
@@ -83,21 +84,15 @@ fn serial_parts(process: &Process) -> Vec<Finding> {
         let key = (&activity.place.file, &activity.place.function, &activity.callee);
         functions.entry(key).or_insert((activity, 0.0)).1 += activity.seconds;
     }
-    let first_region = process.serial.iter().find(|serial| serial.after.is_none()).and_then(|it| it.before.as_ref());
     let serial_part = |(longest, seconds): (&Activity, f64)| {
-        let mut what =
-            format!("Serial part: one thread computes alone for {} {}", duration(seconds), whereabouts(longest));
-        let mut place = &longest.place;
-        if let Some(region) = first_region.filter(|_| *place == Place::default() && longest.after.is_none()) {
-            what += &format!(", ahead of the region at {}", name(region));
-            place = region;
-        }
+        let what =
+            format!("Serial part: one thread computes alone for {} {}.", duration(seconds), whereabouts(longest));
         let saving = seconds * (1.0 - 1.0 / usable_cores(process) as f64);
         let advice = match longest.callee {
             Some(_) => "Call it less often, from several threads, or in a version that is parallel.",
             None => "Make that code parallel, or overlap it with a region.",
         };
-        finding(Fault::SerialPart, place, saving, what + ".", advice)
+        finding(Fault::SerialPart, &longest.place, saving, what, advice)
     };
     functions.into_values().map(serial_part).collect()
 }

@@ -2,9 +2,11 @@
 //! those take their share first.
 
 use super::finding;
-use crate::profile::model::{Fault, Finding, Lock, Process, Region, Task, TaskGraph, Wait, WaitKind};
+use crate::profile::model::{
+    Caller, Fault, Finding, Lock, Process, Region, SharedWrite, Sharing, Task, TaskGraph, Wait, WaitKind, longest_first,
+};
 use crate::profile::wording::{duration, name, percent};
-use crate::symbols::Place;
+use crate::symbols::{Place, printable};
 
 // In seconds.
 /// Handing a task or a lock to another core takes up to this long.
@@ -38,6 +40,9 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
     if region.work_seconds < region.count as f64 * inquiry.threads * 2.0 * MEETING {
         inquiry.short_region();
         return inquiry.findings;
+    }
+    for write in process.shared_writes.iter().filter(|write| write.region == region.place) {
+        inquiry.shared_write(write);
     }
     for lock in process.locks.iter().filter(|lock| lock.region == region.place) {
         let holder = process.locks.iter().find(|other| other.place == lock.holder && other.region == lock.region);
@@ -96,7 +101,10 @@ impl Inquiry<'_> {
     fn add(&mut self, fault: Fault, place: &Place, lost: f64, what: String, advice: &str) {
         let saving = lost / self.threads;
         let callers = &self.region.callers;
-        let Some(first) = callers.first().filter(|_| self.region.in_library) else {
+        let uneven = self.uneven_caller().filter(|_| fault == Fault::Imbalance);
+        let what =
+            uneven.map_or(what.clone(), |it| format!("{what} Most of that is in the calls from {}.", name(&it.place)));
+        let Some(first) = uneven.or(callers.first()).filter(|_| self.region.in_library) else {
             return self.findings.push(finding(fault, place, saving, what, advice));
         };
         let shares = callers
@@ -114,6 +122,51 @@ impl Inquiry<'_> {
                 format!("{advice} If that code is not yours, give it more work at a time, or see its options.");
             finding(fault, place, saving, what, &advice)
         });
+    }
+
+    /// Of several callers, the one whose calls have most of the waiting, and more than their share of it.
+    fn uneven_caller(&self) -> Option<&Caller> {
+        let (callers, waiting) = (&self.region.callers, |it: &Caller| it.seconds * it.imbalance.unwrap_or(0.0));
+        let worst = *longest_first(callers, |caller| waiting(caller)).first().filter(|_| callers.len() > 1)?;
+        let share = waiting(worst) / callers.iter().map(waiting).sum::<f64>();
+        (share > (worst.seconds / self.region.seconds).max(0.5)).then_some(worst)
+    }
+
+    /// The samples prove the sharing and the time at the write, but not that all of that time comes of the sharing.
+    fn shared_write(&mut self, write: &SharedWrite) {
+        let seconds = write.seconds.min(self.region.work_seconds);
+        let (threads, place, share) = (write.threads, name(&write.place), percent(seconds / self.region.work_seconds));
+        let variable = write.variable.as_ref().map(|name| format!("`{}`", printable(name)));
+        let (fault, what, advice) = match write.kind {
+            Sharing::ContendedAtomic => (
+                Fault::ContendedAtomic,
+                format!(
+                    "Contended atomic: {threads} threads update {} at {place}",
+                    variable.as_deref().unwrap_or("one value")
+                ),
+                "Use a reduction, or add up in a private variable and update the shared one once.",
+            ),
+            Sharing::FalseSharing => (
+                Fault::FalseSharing,
+                format!(
+                    "False sharing: {threads} threads write their own parts of one cache line{} at {place}",
+                    variable.map(|name| format!(" of {name}")).unwrap_or_default()
+                ),
+                "Work on a private copy and store it once, or put 64 bytes between the threads' parts.",
+            ),
+        };
+        let rival = write
+            .rival
+            .as_ref()
+            .map(|rival| format!(" Another thread writes it at {}.", name(rival)))
+            .unwrap_or_default();
+        self.add(
+            fault,
+            &write.place,
+            seconds,
+            format!("{what}, which takes {share} of the region's work.{rival}"),
+            advice,
+        );
     }
 
     /// How much of some waiting is a construct's fault, if its work alone would cause `certain`.

@@ -1,6 +1,6 @@
 // The call tree. A node's rows are made when it is first opened, so a large tree costs only what is looked at.
 /* global add, addButton, addSource, duration, hasSource, percent, placeName */
-/* exported addCallTree */
+/* exported addCallTree, buildTree */
 
 /** @typedef {{call: Call, callees: Map<string, CallNode>}} CallNode */
 
@@ -8,6 +8,8 @@
 const OPEN_SHARE = 0.15;
 /** Deeper rows are not indented further. */
 const DEEPEST_INDENT = 40;
+/** How many functions are shown below a region. */
+const HOTTEST_FUNCTIONS = 3;
 
 /**
  * The roots of the tree of the calls that `isKept`. The callees of any other move up, and merge with their like.
@@ -47,7 +49,7 @@ function addCalls(parent, nodes, depth, total) {
     const [source, below] = [add(parent, "div"), Object.assign(add(parent, "div"), { hidden: true })];
     addFigures(row, call, total);
     const name = add(row, "span", "", call.is_users ? "name" : "name faint");
-    name.style.paddingLeft = `${0.8 * Math.min(depth, DEEPEST_INDENT)}rem`;
+    name.style.setProperty("--depth", String(Math.min(depth, DEEPEST_INDENT)));
 
     if (callees.size === 0) {
       add(name, "span", "", "toggle");
@@ -84,10 +86,29 @@ function addFigures(row, { seconds, parallel_seconds }, total) {
 }
 
 /**
+ * The calls, and below each that is a region the hottest functions of that, with its share of their time.
+ * @param {Process} process
+ */
+function withInsides({ calls, regions }) {
+  const byPlace = new Map(regions.map((region) => [JSON.stringify(region.place), region]));
+  const callers = new Set(calls.map((call) => call.caller));
+  const below = calls.flatMap((call, caller) => {
+    const region = callers.has(caller) ? undefined : byPlace.get(JSON.stringify(call.place));
+    return (region?.functions ?? []).slice(0, HOTTEST_FUNCTIONS).map(({ name, seconds: own }) => {
+      const seconds = (call.parallel_seconds * own) / (region?.work_seconds || Infinity);
+      const place = { file: null, line: null, function: name, offset: null };
+      return { caller, place, is_users: false, is_inside: true, seconds, parallel_seconds: seconds };
+    });
+  });
+  return [...calls, ...below.filter((call) => call.seconds > 0)];
+}
+
+/**
  * @param {HTMLElement} parent
  * @param {Process} process
  */
-function addCallTree(parent, { calls, regions, seconds }) {
+function addCallTree(parent, process) {
+  const [{ regions, seconds }, calls] = [process, withInsides(process)];
   const controls = add(parent, "div", "", "controls");
   const label = add(controls, "label");
   const box = Object.assign(add(label, "input", "", "libraries"), { type: "checkbox" });
@@ -96,7 +117,8 @@ function addCallTree(parent, { calls, regions, seconds }) {
   const tree = add(parent, "div", "", "tree");
 
   const regionKeys = new Set(regions.map(({ place }) => JSON.stringify(place)));
-  const isKept = (/** @type {Call} */ call) => box.checked || call.is_users || regionKeys.has(JSON.stringify(call.place));
+  const isKept = (/** @type {Call} */ call) =>
+    box.checked || call.is_users || call.is_inside || regionKeys.has(JSON.stringify(call.place));
   const show = () => {
     tree.replaceChildren();
     addCalls(tree, buildTree(calls, isKept), 0, seconds);

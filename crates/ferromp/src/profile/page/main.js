@@ -1,5 +1,5 @@
 // Lays out the page.
-/* global add, addCallTree, addSource, data, duration, percent, TimelineChart */
+/* global add, addCallTree, addRegions, addSource, addTable, data, duration, percent, TimelineChart */
 
 /**
  * @param {HTMLElement} parent
@@ -7,40 +7,32 @@
  */
 function addFindings(parent, findings) {
   const list = add(parent, "ol", "", "findings");
-  for (const { place, what, advice, cost, saving_seconds: saving } of findings) {
+  for (const { fault, place, what, advice, cost, saving_seconds: saving } of findings) {
     const item = add(list, "li", what);
     const worth =
       saving === null
         ? `It costs ${percent(cost)} of the threads' time.`
-        : `That would save about ${duration(saving)}, ${percent(cost)} of the run.`;
+        : `That ${["contended_atomic", "false_sharing"].includes(fault) ? "could save up to" : "would save about"} ${duration(saving)}, ${percent(cost)} of the run.`;
     add(item, "div", `${advice} ${worth}`, "faint");
-    addSource(item, place);
+    // Earlier formats give a lack of processors the place of the longest region.
+    if (fault !== "too_few_cores") addSource(item, place);
   }
 }
 
 /**
  * @param {HTMLElement} parent
- * @param {Table} table
- */
-function addTable(parent, { header, rows }) {
-  const table = add(add(parent, "div", "", "table"), "table");
-  [header, ...rows].forEach((cells, position) => {
-    const row = add(table, "tr");
-    for (const cell of cells) add(row, position === 0 ? "th" : "td", cell);
-  });
-}
-
-/**
- * @param {HTMLElement} parent
  * @param {Process} process
- * @param {Table[]} tables
+ * @param {Tables} tables
  */
-function addDetails(parent, process, tables) {
+function addDetails(parent, process, { tables, insides }) {
   add(parent, "h2", process.findings.length > 0 ? "Findings" : "No findings");
   addFindings(parent, process.findings);
+  const [timeline, regions] = [add(parent, "div"), add(parent, "div")];
+  if (process.regions.length > 0) add(regions, "h2", "Inside the regions");
+  const openRegion = addRegions(regions, process, insides);
   if (process.timelines.length > 0) {
-    add(parent, "h2", "Timeline");
-    new TimelineChart(parent, process);
+    add(timeline, "h2", "Timeline");
+    new TimelineChart(timeline, process, openRegion);
   }
   if (process.calls.length > 0) {
     add(parent, "h2", "Calls");
@@ -51,13 +43,14 @@ function addDetails(parent, process, tables) {
 
 /**
  * A process is drawn when it is first opened, as a job may have hundreds.
- * @param {Process} process
- * @param {Tables} tables
+ * @param {HTMLElement} parent
+ * @param {number} index
  * @param {boolean} isOpen
  */
-function addProcess(process, { summary, tables }, isOpen) {
-  const section = Object.assign(add(document.body, "details", "", "process"), { open: isOpen });
-  const [title, ...notes] = summary.split("\n");
+function addProcess(parent, index, isOpen) {
+  const [process, tables] = [data.profile.processes[index], data.tables[index]];
+  const section = Object.assign(add(parent, "details", "", "process"), { open: isOpen });
+  const [title, ...notes] = tables.summary.split("\n");
   add(section, "summary", title);
   for (const note of notes) add(section, "p", note, "faint");
   const details = add(section, "div");
@@ -66,16 +59,32 @@ function addProcess(process, { summary, tables }, isOpen) {
   fill();
 }
 
-function main() {
-  const { command, processes, findings } = data.profile;
-  add(document.body, "h1", `Profile of ${command.join(" ")}`);
-  if (processes.length === 0) add(document.body, "p", "Nothing was measured: the program did not use OpenMP.");
-  if (findings.length > 0) {
-    add(document.body, "h2", "Findings between ranks");
-    addFindings(document.body, findings);
+/** @param {Job} job */
+function addJob({ summary, tables, findings, shown, idle }) {
+  const section = add(document.body, "section", "", "job");
+  for (const line of summary.split("\n")) add(section, "p", line);
+  for (const table of tables) addTable(section, table);
+  add(section, "h2", findings.length > 0 ? "Findings of the job" : "No findings");
+  addFindings(section, findings);
+  for (const index of data.profile.processes.keys()) {
+    if (!idle.includes(index)) addProcess(document.body, index, index === shown[0]);
   }
-  const firstWithFindings = processes.find((process) => process.findings.length > 0) ?? processes[0];
-  processes.forEach((process, index) => addProcess(process, data.tables[index], process === firstWithFindings));
+  if (idle.length === 0) return;
+  const folded = add(document.body, "details", "", "idle");
+  add(folded, "summary", `Processes that did next to nothing: ${idle.length}`);
+  for (const index of idle) addProcess(folded, index, false);
+}
+
+function main() {
+  const { command, processes } = data.profile;
+  add(document.body, "h1", `Profile of ${command.join(" ")}`);
+  if (data.comparison !== null) {
+    add(document.body, "h2", "Before and after");
+    add(document.body, "pre", data.comparison.replace(/^\n+/, ""), "comparison");
+  }
+  if (data.job !== null) addJob(data.job);
+  else if (processes.length > 0) addProcess(document.body, 0, true);
+  else add(document.body, "p", "Nothing was measured: the program did not use OpenMP.");
 }
 
 main();

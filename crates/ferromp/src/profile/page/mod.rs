@@ -3,24 +3,37 @@
 mod source;
 
 use super::model::Profile;
-use super::text;
+use super::{job, text};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-const SCRIPT: &str =
-    concat!(include_str!("common.js"), include_str!("timeline.js"), include_str!("calls.js"), include_str!("main.js"));
+const SCRIPT: &str = concat!(
+    include_str!("common.js"),
+    include_str!("timeline.js"),
+    include_str!("calls.js"),
+    include_str!("regions.js"),
+    include_str!("main.js")
+);
 
 /// `common.js` has the same as `Data`.
 #[derive(Serialize)]
 struct Data<'a> {
     profile: &'a Profile,
+    job: Option<job::Job>,
+    comparison: Option<&'a str>,
     tables: Vec<text::Tables>,
     sources: source::Sources<'a>,
 }
 
-pub fn render(profile: &Profile) -> Result<String> {
+pub fn render(profile: &Profile, comparison: Option<&str>) -> Result<String> {
     let tables = profile.processes.iter().map(text::tables).collect();
-    let data = serde_json::to_string(&Data { profile, tables, sources: source::excerpts(profile) })?;
+    let data = serde_json::to_string(&Data {
+        profile,
+        job: job::describe(profile),
+        comparison,
+        tables,
+        sources: source::excerpts(profile),
+    })?;
     let page = include_str!("page.html").replace("/*SCRIPT*/", SCRIPT);
     let (before, after) = page.split_once("/*DATA*/").context("the page has no place for its data")?;
     // In JSON `<` occurs only inside strings, where its escape cannot end the script element.

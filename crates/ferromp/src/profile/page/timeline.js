@@ -1,6 +1,6 @@
 // What each thread did when. All threads share one canvas, which is painted by pixel, so that the cost of a redraw
 // depends on the size of the picture and little on the number of threads.
-/* global add, addButton, addSource, duration, hasSource, placeName, ResizeObserver */
+/* global add, addButton, duration, placeName, ResizeObserver, window */
 /* exported TimelineChart */
 
 /** @typedef {[red: number, green: number, blue: number]} Colour */
@@ -34,6 +34,20 @@ const MOST_LANES = 8192;
 const STRIP_HEIGHT = 12;
 /** A drag of fewer pixels than this does not zoom in that direction. */
 const SHORTEST_DRAG = 6;
+/** An arrow key moves the cursor by this share of the view. */
+const CURSOR_STEP = 0.02;
+/** A click waits this many milliseconds, as it may be the first of two. */
+const DOUBLE_CLICK = 300;
+const KEYS = "Keys: ← → move in time, ↑ ↓ choose a thread, + − zoom, [ ] fewer or more threads, Enter opens the region, Esc shows all.";
+
+/**
+ * @param {number} value
+ * @param {number} least
+ * @param {number} most
+ */
+function within(value, least, most) {
+  return Math.min(Math.max(value, least), most);
+}
 
 /** @param {Colour} colour */
 function css(colour) {
@@ -132,16 +146,22 @@ class TimelineChart {
   /**
    * @param {HTMLElement} parent
    * @param {Process} process
+   * @param {(index: number) => void} openRegion
    */
-  constructor(parent, process) {
+  constructor(parent, process, openRegion) {
     this.process = process;
+    this.openRegion = openRegion;
+    /** What the readout is about. Its thread is an index of a timeline. */
+    this.cursor = { time: process.seconds / 2, thread: 0 };
     this.whole = { from: 0, to: process.seconds, firstThread: 0, threads: Math.min(process.timelines.length, MOST_LANES) };
     this.view = this.whole;
     this.bucketSeconds = process.timelines.reduce((least, it) => Math.min(least, it.bucket_seconds), process.seconds);
     this.hasRegions = process.timelines.some((timeline) => timeline.regions.length > 0);
     this.coloursByRegion = false;
+    this.pendingClick = 0;
 
     this.addControls(add(parent, "div", "", "controls"));
+    this.readout = Object.assign(add(parent, "p", "Point at the timeline, or move to it with Tab.", "readout"), { ariaLive: "polite" });
     const chart = add(parent, "div", "", "chart");
     if (this.hasRegions) {
       add(add(chart, "div", "", "names"), "span", "region");
@@ -150,11 +170,12 @@ class TimelineChart {
     this.names = add(chart, "div", "", "names");
     this.plot = add(chart, "div", "", "plot");
     this.lanes = add(this.plot, "canvas", "", "lanes");
+    this.marker = add(this.plot, "div", "", "cursor");
     this.axis = add(chart, "div", "", "axis");
     this.activityLegend = add(parent, "div", "", "legend");
     for (const [name, colour] of ACTIVITIES) add(this.activityLegend, "span", name).style.borderColor = css(colour);
     if (this.hasRegions) this.addRegionLegend(parent);
-    this.readout = add(parent, "p", "", "readout");
+    add(parent, "p", `Drag to zoom into times and threads, and click to open a region. ${KEYS}`, "faint keys");
 
     this.listenToPointer();
     this.listenToKeys();
@@ -165,7 +186,7 @@ class TimelineChart {
   /** @param {HTMLElement} bar */
   addControls(bar) {
     addButton(bar, "Zoom in", () => this.zoom(0.5, 0.5));
-    addButton(bar, "Zoom out", () => this.zoom(2, 0.5));
+    addButton(bar, "Zoom out", () => this.zoomOut(0.5));
     addButton(bar, "Earlier", () => this.pan(-0.5));
     addButton(bar, "Later", () => this.pan(0.5));
     addButton(bar, "Show all", () => this.show(this.whole));
@@ -179,19 +200,13 @@ class TimelineChart {
         this.draw();
       });
     }
-    add(bar, "span", "Drag to zoom into times and threads.", "faint");
   }
 
   /** @param {HTMLElement} parent */
   addRegionLegend(parent) {
-    const [legend, source] = [add(parent, "div", "", "legend regions"), add(parent, "div")];
+    const legend = add(parent, "div", "", "legend regions");
     this.process.regions.slice(0, REGION_COLOURS.length - 1).forEach(({ place }, index) => {
-      const showSource = () => {
-        source.replaceChildren();
-        addSource(source, place);
-      };
-      const entry = hasSource(place) ? addButton(legend, placeName(place), showSource) : add(legend, "span", placeName(place));
-      entry.style.borderColor = css(regionColour(index));
+      addButton(legend, placeName(place), () => this.openRegion(index)).style.borderColor = css(regionColour(index));
     });
     if (this.process.regions.length >= REGION_COLOURS.length) {
       add(legend, "span", "other regions").style.borderColor = css(regionColour(Infinity));
@@ -205,7 +220,11 @@ class TimelineChart {
     this.plot.addEventListener("pointerdown", (event) => {
       if (event.button === 0) start = this.position(event);
     });
-    this.plot.addEventListener("pointermove", (event) => this.describe(this.position(event)));
+    this.plot.addEventListener("pointermove", (event) => this.pointAt(this.position(event)));
+    this.strip?.addEventListener("click", (event) => {
+      this.pointAt(this.position(event));
+      this.openRegionAtCursor();
+    });
     document.addEventListener("pointermove", (event) => {
       if (!start) return;
       const { left, right, top, bottom } = this.dragged(start, this.position(event));
@@ -214,12 +233,15 @@ class TimelineChart {
     });
     for (const ending of /** @type {const} */ (["pointerup", "pointercancel"])) {
       document.addEventListener(ending, (event) => {
-        if (start && ending === "pointerup") this.zoomTo(this.dragged(start, this.position(event)));
+        if (start && ending === "pointerup") this.release(start, this.position(event));
         start = null;
         selection.hidden = true;
       });
     }
-    this.plot.addEventListener("dblclick", () => this.show(this.whole));
+    this.plot.addEventListener("dblclick", () => {
+      window.clearTimeout(this.pendingClick);
+      this.show(this.whole);
+    });
     this.plot.addEventListener("wheel", (event) => {
       // The plain wheel scrolls the page. Browsers report a pinch as the wheel with Ctrl.
       if (!event.ctrlKey && !event.metaKey) return;
@@ -228,16 +250,73 @@ class TimelineChart {
     });
   }
 
+  /**
+   * @param {{x: number, y: number}} start
+   * @param {{x: number, y: number}} end
+   */
+  release(start, end) {
+    const box = this.dragged(start, end);
+    if (box.right - box.left < 1 || box.bottom - box.top < 1) return this.zoomTo(box);
+    this.pointAt(end);
+    window.clearTimeout(this.pendingClick);
+    this.pendingClick = window.setTimeout(this.openRegionAtCursor.bind(this, this.cursor), DOUBLE_CLICK);
+  }
+
   listenToKeys() {
+    const share = () => within((this.cursor.time - this.view.from) / (this.view.to - this.view.from), 0, 1);
     const actions = new Map([
-      ["+", () => this.zoom(0.5, 0.5)],
-      ["-", () => this.zoom(2, 0.5)],
-      ["ArrowLeft", () => this.pan(-0.2)],
-      ["ArrowRight", () => this.pan(0.2)],
+      ["+", () => this.zoom(0.5, share())],
+      ["-", () => this.zoomOut(share())],
+      ["[", () => this.zoomThreads(0.5)],
+      ["]", () => this.zoomThreads(2)],
+      ["ArrowLeft", () => this.moveCursor(-CURSOR_STEP, 0)],
+      ["ArrowRight", () => this.moveCursor(CURSOR_STEP, 0)],
+      ["ArrowUp", () => this.moveCursor(0, -1)],
+      ["ArrowDown", () => this.moveCursor(0, 1)],
+      ["Enter", () => this.openRegionAtCursor()],
       ["Escape", () => this.show(this.whole)],
     ]);
-    this.plot.tabIndex = 0;
-    this.plot.addEventListener("keydown", (event) => actions.get(event.key)?.());
+    Object.assign(this.plot, { tabIndex: 0, role: "application", ariaLabel: `Timeline. ${KEYS}` });
+    this.plot.addEventListener("focus", () => this.describe());
+    this.plot.addEventListener("keydown", (event) => {
+      // With Ctrl alone these keys are the browser's. Some keyboards need Ctrl and Alt for a bracket.
+      const action = event.metaKey || event.ctrlKey !== event.altKey ? undefined : actions.get(event.key);
+      if (!action) return;
+      event.preventDefault();
+      action();
+      this.describe();
+    });
+  }
+
+  /**
+   * The view follows a cursor that leaves it.
+   * @param {number} share of the view's length
+   * @param {number} lanes
+   */
+  moveCursor(share, lanes) {
+    const { from, to, firstThread, threads } = this.view;
+    const time = within(this.cursor.time + share * (to - from), 0, this.whole.to);
+    const thread = within(this.cursor.thread + lanes, 0, this.whole.threads - 1);
+    this.cursor = { time, thread };
+    const [later, lower] = [time - within(time, from, to), thread - within(thread, firstThread, firstThread + threads - 1)];
+    if (later !== 0 || lower !== 0) this.show({ from: from + later, to: to + later, firstThread: firstThread + lower, threads });
+  }
+
+  /** @param {{x: number, y: number}} position */
+  pointAt({ x, y }) {
+    const { firstThread, threads } = this.view;
+    this.cursor = { time: this.time(x), thread: firstThread + Math.min(Math.floor(y * threads), threads - 1) };
+    this.describe();
+  }
+
+  /** What a thread did in the pixel at a time. */
+  sampleAt({ time, thread } = this.cursor) {
+    return sample(this.process.timelines[thread], time, time + (this.view.to - this.view.from) / this.lanes.width);
+  }
+
+  openRegionAtCursor(cursor = this.cursor) {
+    const { region } = this.sampleAt(cursor);
+    if (region !== null) this.openRegion(region);
   }
 
   /**
@@ -246,8 +325,7 @@ class TimelineChart {
    */
   position(event) {
     const box = this.lanes.getBoundingClientRect();
-    const within = (/** @type {number} */ share) => Math.min(Math.max(share, 0), 1);
-    return { x: within((event.clientX - box.left) / box.width), y: within((event.clientY - box.top) / box.height) };
+    return { x: within((event.clientX - box.left) / box.width, 0, 1), y: within((event.clientY - box.top) / box.height, 0, 1) };
   }
 
   /**
@@ -278,6 +356,25 @@ class TimelineChart {
     this.show({ ...this.view, from: this.time(fixed * (1 - factor)), to: this.time(fixed + (1 - fixed) * factor) });
   }
 
+  /**
+   * Keeps the cursor's thread in view.
+   * @param {number} factor
+   */
+  zoomThreads(factor) {
+    const threads = within(Math.ceil(this.view.threads * factor), 1, this.whole.threads);
+    const middle = within(this.cursor.thread, this.view.firstThread, this.view.firstThread + this.view.threads - 1);
+    this.show({ ...this.view, threads, firstThread: within(middle - (threads >> 1), 0, this.whole.threads - threads) });
+  }
+
+  /**
+   * In time and in threads. Once the whole run is in view, all threads are too.
+   * @param {number} fixed as for `zoom`
+   */
+  zoomOut(fixed) {
+    this.zoom(2, fixed);
+    this.zoomThreads(this.view.to - this.view.from >= this.whole.to ? Infinity : 2);
+  }
+
   /** @param {number} share */
   pan(share) {
     this.show({ ...this.view, from: this.time(share), to: this.time(1 + share) });
@@ -303,15 +400,23 @@ class TimelineChart {
     return Math.min(Math.max(Math.floor(PLOT_HEIGHT / this.view.threads), 1), TALLEST_LANE);
   }
 
-  /** @param {{x: number, y: number}} position */
-  describe({ x, y }) {
-    const { firstThread, threads } = this.view;
-    const [thread, pixel] = [firstThread + Math.min(Math.floor(y * threads), threads - 1), 1 / this.lanes.width];
-    const { shares, region } = sample(this.process.timelines[thread], this.time(x), this.time(x + pixel));
+  /**
+   * OpenMP's number for a timeline's thread. Earlier formats have only the order in which threads began.
+   * @param {number} index
+   */
+  threadNumber(index) {
+    return this.process.timelines[index].thread ?? index;
+  }
+
+  describe() {
+    const [{ time, thread }, { from, to, firstThread }, height] = [this.cursor, this.view, this.laneHeight()];
+    const { shares, region } = this.sampleAt();
+    const [left, top] = [within((time - from) / (to - from), 0, 1), within(thread - firstThread, 0, this.view.threads - 1) * height];
+    Object.assign(this.marker.style, { left: `${100 * left}%`, top: `${top}px`, height: `${height}px` });
     const parts = shares.flatMap((share, index) => (share >= 0.005 ? [`${Math.round(100 * share)}% ${ACTIVITIES[index][0]}`] : []));
     const place = region === null ? undefined : this.process.regions[region]?.place;
-    const when = duration(this.time(x), this.bucketSeconds * 10);
-    this.readout.textContent = `Thread ${thread} at ${when}: ${parts.join(", ") || "idle"}${place ? `, in ${placeName(place)}` : ""}`;
+    const when = duration(time, this.bucketSeconds * 10);
+    this.readout.textContent = `Thread ${this.threadNumber(thread)} at ${when}: ${parts.join(", ") || "idle"}${place ? `, in ${placeName(place)}` : ""}`;
   }
 
   draw() {
@@ -325,7 +430,7 @@ class TimelineChart {
 
     this.names.replaceChildren();
     for (let lane = 0; lane < threads; lane += 2 ** Math.max(Math.ceil(Math.log2(18 / height)), 0)) {
-      add(this.names, "span", `thread ${firstThread + lane}`).style.top = `${lane * height + Math.max(height / 2 - 8, 0)}px`;
+      add(this.names, "span", `thread ${this.threadNumber(firstThread + lane)}`).style.top = `${lane * height + Math.max(height / 2 - 8, 0)}px`;
     }
     this.axis.replaceChildren();
     for (const share of [0, 0.25, 0.5, 0.75, 1]) add(this.axis, "span", duration(this.time(share), (to - from) / 8));

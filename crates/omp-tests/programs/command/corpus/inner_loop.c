@@ -7,7 +7,10 @@ int main(void) {
 #pragma omp for schedule(dynamic)
     for (int i = 0; i < 200; i++) work(400);
 #pragma omp for schedule(SCHEDULE) /* imbalance */
-    for (int i = 0; i < 400; i++) work(i < 200 ? 100 : 1500);
+    for (int i = 0; i < 400; i++) {
+      int microseconds = i < 200 ? 100 : 1500;
+      work(microseconds);
+    }
     work(100);
   }
 }

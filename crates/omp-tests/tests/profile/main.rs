@@ -1,5 +1,8 @@
 //! `ferromp profile` and `ferromp report`.
 
+mod inside;
+mod running;
+
 use omp_tests::*;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
@@ -21,6 +24,10 @@ fn planted(compiler: &str) -> PathBuf {
 
 fn read_json(path: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+fn touchy() -> PathBuf {
+    build("gcc", "command/touchy.c", &["-O2", "-g", "-Wl,-z,now"])
 }
 
 fn innocent() -> PathBuf {
@@ -142,11 +149,11 @@ fn a_parent_that_waits_is_not_told_to_go_parallel() {
 
 #[test]
 fn sampling_goes_unnoticed_by_a_program_with_its_own_signals_and_stacks() {
-    let binary = build("gcc", "command/touchy.c", &["-O2", "-g", "-Wl,-z,now"]);
+    let stacks = ["small_stack", "guard_page", "tiny_signal_stack", "used_signal_stack"];
     for case in
-        ["handler", "blocked", "sleeps", "small_stack", "guard_page", "cancel", "setuid", "exit_in_handler", "exec"]
+        ["handler", "blocked", "sleeps", "cancel", "setuid", "exit_in_handler", "exec"].into_iter().chain(stacks)
     {
-        let (outcome, profile) = profile(&binary, case);
+        let (outcome, profile) = profile(&touchy(), case);
         assert_eq!(outcome.status, Some(0), "{case}: {outcome:?}");
         if ["handler", "blocked", "setuid"].contains(&case) {
             let is_sampled = |it: &Value| it["kind"] == "computing" && it["place"]["line"].is_u64();
@@ -220,8 +227,8 @@ fn after_exec_each_program_has_its_own_time() {
     let (outcome, profile) = profile(&innocent(), "exec");
     let regions: Vec<_> = rows(&profile["processes"]).map(|process| rows(&process["regions"]).count()).collect();
     assert_eq!(regions, [2, 1], "{}", outcome.stderr);
-    let is_before_openmp = |activity: &Value| activity["kind"] == "starting";
-    assert!(!rows(&profile["processes"][1]["activities"]).any(is_before_openmp), "{}", outcome.stderr);
+    let [first, second] = [0, 1].map(|index| profile["processes"][index]["cores"]["cpu_seconds"].as_f64().unwrap());
+    assert!(first > 0.2 && second < first, "{}", outcome.stderr);
 }
 
 #[test]
@@ -397,12 +404,17 @@ fn contains(whole: &Value, part: &Value) -> bool {
 }
 
 #[test]
-fn a_stored_profile_of_format_1_opens_whole() {
-    let (stored, again) = (source("command/format-1.json"), tempfile::NamedTempFile::new().unwrap());
-    assert!(ferromp("report").arg("--json").args([again.path(), &stored]).succeeds().stdout.contains("1. Hot lock: "));
-    let mut expected = read_json(stored);
-    expected["format_version"] = json!(2);
-    assert!(contains(&read_json(&again), &expected));
+fn stored_profiles_of_formats_1_and_2_open_whole() {
+    let again = tempfile::NamedTempFile::new().unwrap();
+    for (name, words) in [("command/format-1.json", "1. Hot lock: "), ("command/format-2.json", "Dependence chain: ")] {
+        let report = ferromp("report").arg("--json").args([again.path(), &source(name)]).succeeds().stdout;
+        let mut expected = read_json(source(name));
+        for process in rows(&expected["processes"]) {
+            assert!(report.contains(words) && report.contains(&format!("Process {}", process["pid"])), "{report}");
+        }
+        expected["format_version"] = json!(3);
+        assert!(contains(&read_json(&again), &expected));
+    }
     std::fs::write(&again, r#"{"format_version": 99}"#).unwrap();
     assert!(ferromp("report").arg(again.path()).outcome().stderr.contains("format version 99"));
 }
