@@ -9,7 +9,7 @@ use std::io::Read;
 /// A thread that loses its processor is away for about this long at least, so a shorter gap hides no such wait.
 const SUSPICIOUS_GAP: u64 = 600_000;
 /// Asking the kernel takes some microseconds, but short waits must not pile up and be laid to one long stretch.
-const LONGEST_UNCHECKED: u64 = 4_000_000;
+const LONGEST_UNCHECKED: u64 = 12_000_000;
 
 #[derive(Clone, Copy)]
 pub struct Moment {

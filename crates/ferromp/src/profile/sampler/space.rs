@@ -7,6 +7,7 @@ use super::{Samples, lock};
 use crate::symbols::{Mapping, Symbols, original_path, parse_maps};
 use crate::unwind::{Registers, Unwinder};
 use ferromp_profiler::recording::mapped_addresses;
+use omp_sys::switching::RUNTIME;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
@@ -117,6 +118,12 @@ impl Space {
     /// The file names of the program and its libraries.
     pub fn modules(&self) -> impl Iterator<Item = &str> {
         self.paths().filter_map(|path| path.file_name()?.to_str())
+    }
+
+    /// False in the runtime, the tool and the kernel's code for the clock, whose writes are never a finding.
+    pub fn may_be_programs(&self, address: u64) -> bool {
+        let is_ours = |path: &Path| [RUNTIME, "libferromp_profiler.so", VDSO].iter().any(|name| path.ends_with(name));
+        self.symbols.locate(address).is_some_and(|(path, _)| !is_ours(path))
     }
 
     /// 0 for code that has no file.

@@ -6,7 +6,7 @@
 
 use iced_x86::{CodeSize, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory};
 use iced_x86::{Mnemonic, OpAccess, Register, UsedMemory};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
@@ -88,14 +88,20 @@ impl Store {
 #[derive(Default)]
 pub struct Stores {
     known: HashMap<u64, Option<Store>>,
+    /// Decoding takes long, and is not worth it for an instruction that is sampled only once.
+    seen: HashSet<u64>,
     version: u64,
 }
 
 impl Stores {
     /// `version` changes when the process's code does.
     pub fn write(&mut self, pc: u64, general: &[u64; 16], memory: &File, version: u64) -> Option<Write> {
-        if std::mem::replace(&mut self.version, version) != version || self.known.len() == MOST_KNOWN {
+        if std::mem::replace(&mut self.version, version) != version || self.seen.len() == MOST_KNOWN {
             self.known.clear();
+            self.seen.clear();
+        }
+        if self.seen.insert(pc) {
+            return None;
         }
         let find = || {
             let (start, mut bytes) = (pc.checked_sub(LEAD_IN)?, [0; LOOP_BYTES]);

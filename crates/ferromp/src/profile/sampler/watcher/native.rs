@@ -72,6 +72,7 @@ impl Watcher<'_> {
         let mut native = self.space.unwind(registers, |address| word(address).map(u64::from_ne_bytes));
         if let Some((general, memory)) = snapshot.general.as_ref().zip(self.program.memory.as_ref())
             && mark.region != 0
+            && self.space.may_be_programs(registers.pc)
             && let Some(write) = self.stores.write(registers.pc, general, memory, self.space.version)
         {
             let writer = Writer {
