@@ -272,7 +272,7 @@ pub fn summarize(run: &Run) -> Process {
         ended_in_order: header.ended > 0,
         seconds: elapsed,
         threads: sums.regions.values().map(|region| region.threads).max().unwrap_or(1),
-        serial_fraction: (sums.serial.values().map(|serial| serial.seconds).sum::<f64>() / elapsed).min(1.0),
+        serial_fraction: (sums.serial.values().fold(0.0, |sum, serial| sum + serial.seconds) / elapsed).min(1.0),
         overhead_seconds: overhead(run, &sites, sums.reading),
         cores: Some(cores(run, &sites)),
         waits: longest_first(waits, |wait| wait.seconds),
