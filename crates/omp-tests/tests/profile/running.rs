@@ -60,7 +60,9 @@ fn a_running_process_is_sampled_and_left_as_it_was() {
         let read = |name| std::fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap();
         let is_setting =
             |line: &&str| ["TracerPid", "Threads", "SigCgt", "SigIgn"].iter().any(|it| line.starts_with(it));
-        (read("maps"), read("status").lines().filter(is_setting).collect::<String>())
+        // The program may allocate meanwhile, so only its files count.
+        let files: String = read("maps").lines().filter(|line| line.contains(" /")).collect();
+        (files, read("status").lines().filter(is_setting).collect::<String>())
     };
     let before = state();
     let report = ferromp("profile").args(["--pid", &pid, "--seconds", "3", "--json"]).arg(&file).succeeds().stdout;
