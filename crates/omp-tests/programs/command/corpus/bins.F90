@@ -5,7 +5,7 @@ program bins
   integer :: block, i, me
   integer, save, volatile :: counts(0:63, 0:63) = 0
   !$omp parallel do schedule(dynamic) private(me)
-  do block = 1, 2000
+  do block = 1, 8000
     me = mod(omp_get_thread_num(), 64)
     do i = 1, 100000
 #ifdef FIXED

@@ -11,7 +11,7 @@ int main(void) {
   struct progress *all = aligned_alloc(64, 1024 * sizeof *all);
   for (int i = 0; i < 1024; i++) all[i] = (struct progress){0, 1};
 #pragma omp parallel for schedule(dynamic)
-  for (int block = 0; block < 2000; block++) {
+  for (int block = 0; block < 10000; block++) {
     struct progress *own = &all[omp_get_thread_num()];
 #ifdef FIXED
     struct progress copy = *own;

@@ -11,7 +11,7 @@ static _Alignas(128) int counts[1024][ROOM];
 
 int main(void) {
 #pragma omp parallel for schedule(dynamic)
-  for (unsigned block = 0; block < 3000; block++) {
+  for (unsigned block = 0; block < 6000; block++) {
     int *own = counts[omp_get_thread_num()];
     for (unsigned i = 0; i < 100000; i++) own[(i ^ block) % 4]++; /* false_sharing */
   }
