@@ -107,8 +107,11 @@ impl Evidence {
         // A rival of equal priority takes half of the time, so a third is allowed.
         let a_third = |others| others / 2;
         if nanos < SLICE_NANOS {
-            self.polite.note(nanos, a_third, now);
-        } else if self.lost_in_phase.swap(phase, Relaxed) == phase {
+            return self.polite.note(nanos, a_third, now);
+        }
+        // A long turn says nothing against polite strangers: it may be the serial part of one.
+        self.polite.seen_at.fetch_add(nanos, Relaxed);
+        if self.lost_in_phase.swap(phase, Relaxed) == phase {
             // The team may only be waiting for serial code, and then loses nothing.
             self.hog.seen_at.store(now, Relaxed);
         } else if self.polite.verdict.is_recent(now) {
