@@ -44,7 +44,7 @@ fn scan(mut text: &str) -> (Vec<Token<'_>>, Vec<(usize, Directive)>) {
             ["#", "pragma", "omp"].iter().try_fold(piece, |rest, word| rest.trim_start().strip_prefix(word))
         {
             let text = clauses.split("//").flat_map(|code| code.split("/*")).next().unwrap_or_default().into();
-            directives.push((tokens.len(), Directive { lines: line..=last_line + 1, text }));
+            directives.push((tokens.len(), Directive { lines: line..=line + piece.lines().count() as u32, text }));
         }
         tokens.extend(is_token.then_some((piece, line)));
         (text, line) = (rest, last_line);
