@@ -117,44 +117,55 @@ void nowait_with_a_slow_mate(Step *step, Scope scope) {
   ADD(step->passed, 1);
 }
 
+enum Schedule { BLOCKS, IN_TURN, DYNAMIC, GUIDED };
+
 /* A member may get neighbouring chunks, so only the places where the owner changes are known to be their ends. */
-static void check_shape(const unsigned char *owners, int count) {
-  omp_sched_t kind;
-  int length, threads = omp_get_num_threads(), runs = 1, start = 0, halvings = 1;
-  omp_get_schedule(&kind, &length);
-  kind &= ~omp_sched_monotonic;
+static void check_shape(const unsigned char *owners, int count, enum Schedule kind, int length) {
+  int threads = omp_get_num_threads(), runs = 1, start = 0, halvings = 1;
   for (int i = 1; i < count; i++) {
-    if (kind == omp_sched_static && length > 0)
-      EXPECT(owners[i] == i / length % threads, "static chunks are not dealt in turn");
+    if (kind == IN_TURN) EXPECT(owners[i] == i / length % threads, "static chunks are not dealt in turn");
     if (owners[i] == owners[i - 1]) continue;
-    if (kind == omp_sched_dynamic) EXPECT(i % length == 0, "a dynamic chunk is split");
-    if (kind == omp_sched_guided) EXPECT(i - start >= length, "a guided chunk is too short");
+    if (kind == DYNAMIC) EXPECT(i % length == 0, "a dynamic chunk is split");
+    if (kind == GUIDED) EXPECT(i - start >= length, "a guided chunk is too short");
     runs++, start = i;
   }
   while (count >> halvings) halvings++;
-  if (kind == omp_sched_guided) EXPECT(runs <= 2 * threads * (halvings + 2), "guided chunks do not start long");
-  if (kind == omp_sched_static && length == 0) EXPECT(runs <= threads, "a member gets several static blocks");
+  if (kind == GUIDED) EXPECT(runs <= 2 * threads * (halvings + 2), "guided chunks do not start long");
+  if (kind == BLOCKS) EXPECT(runs <= threads, "a member gets several static blocks");
 }
 
-void chunks_of_a_schedule(Step *step, Scope scope) {
-  int form = choose(scope, "form", 3), count = LONGEST_SHAPED_LOOP - choose_loop(scope) % LONGEST_SHAPED_LOOP;
-  unsigned char own = (unsigned char)omp_get_thread_num();
-  if (form == 0) {
-#pragma omp for schedule(runtime)
-    for (int i = 0; i < count; i++) jitter(), step->owners[i] = own;
-  } else if (form == 1) {
-#pragma omp for schedule(runtime) ordered
-    for (int i = 0; i < count; i++) {
-#pragma omp ordered
-      step->owners[i] = own;
-    }
-  } else {
-#pragma omp for schedule(runtime) ordered(1)
-    for (int i = 0; i < count; i++) {
-#pragma omp ordered depend(sink : i - 1)
-      step->owners[i] = own;
-#pragma omp ordered depend(source)
-    }
+/* A plain, an ordered or a doacross loop. libomp would ignore a schedule that is set inside the region. */
+#define SHAPED_LOOPS(name, ...) \
+  static void name(unsigned char *owners, int count, int form, __attribute__((unused)) int length) { \
+    unsigned char own = (unsigned char)omp_get_thread_num(); \
+    if (form == 0) { \
+      OMP(for schedule(__VA_ARGS__)) \
+      for (int i = 0; i < count; i++) jitter(), owners[i] = own; \
+    } else if (form == 1) { \
+      OMP(for schedule(__VA_ARGS__) ordered) \
+      for (int i = 0; i < count; i++) { \
+        OMP(ordered) \
+        owners[i] = own; \
+      } \
+    } else { \
+      OMP(for schedule(__VA_ARGS__) ordered(1)) \
+      for (int i = 0; i < count; i++) { \
+        OMP(ordered depend(sink : i - 1)) \
+        owners[i] = own; \
+        OMP(ordered depend(source)) \
+      } \
+    } \
   }
-  if (own == 0) check_shape(step->owners, count);
+
+SHAPED_LOOPS(in_blocks, static)
+SHAPED_LOOPS(in_turn, static, length)
+SHAPED_LOOPS(on_demand, dynamic, length)
+SHAPED_LOOPS(shrinking, guided, length)
+
+void chunks_of_a_schedule(Step *step, Scope scope) {
+  static void (*const loops[])(unsigned char *, int, int, int) = {in_blocks, in_turn, on_demand, shrinking};
+  enum Schedule kind = choose(scope, "schedule", COUNT_OF(loops));
+  int count = 1 + choose(scope, "count", LONGEST_SHAPED_LOOP), length = 1 + choose(scope, "chunk", 4);
+  loops[kind](step->owners, count, choose(scope, "form", 3), length);
+  if (omp_get_thread_num() == 0) check_shape(step->owners, count, kind, length);
 }
