@@ -69,11 +69,6 @@ impl Reference<'_> {
     pub fn is_slot(&self) -> bool {
         [machine::ADDRESS, machine::CALL].contains(&self.kind)
     }
-
-    /// Whether the loader must, or will try to, put the variable at a fixed distance from the thread pointer.
-    pub fn wants_static_tls(&self) -> bool {
-        [machine::THREAD_OFFSET, machine::DESCRIPTOR].contains(&self.kind)
-    }
 }
 
 fn is_defined(symbol: &Symbol) -> bool {
@@ -215,11 +210,20 @@ impl<'a> Tables<'a> {
         (!index.is_special()).then_some(index)
     }
 
-    pub fn references(self) -> impl Iterator<Item = Reference<'a>> {
+    fn relocations(self) -> impl Iterator<Item = &'a Relocation> {
         // The relative ones come first, name no symbol, and are most of them.
         let relative = self.value(elf::DT_RELACOUNT).unwrap_or(0) as usize;
         let data = self.table::<Relocation>(elf::DT_RELA, elf::DT_RELASZ).iter().skip(relative);
-        data.chain(self.table(elf::DT_JMPREL, elf::DT_PLTRELSZ)).filter_map(move |relocation: &Relocation| {
+        data.chain(self.table(elf::DT_JMPREL, elf::DT_PLTRELSZ))
+    }
+
+    /// Whether the loader must, or will try to, put some variable at a fixed distance from the thread pointer.
+    pub fn wants_static_tls(self) -> bool {
+        self.relocations().any(|it| matches!(it.r_type(Native, false), machine::THREAD_OFFSET | machine::DESCRIPTOR))
+    }
+
+    pub fn references(self) -> impl Iterator<Item = Reference<'a>> {
+        self.relocations().filter_map(move |relocation| {
             let index = relocation.r_sym(Native, false);
             let (place, kind) = (relocation.r_offset.get(Native), relocation.r_type(Native, false));
             Some(Reference { place, kind, symbol: self.record(self.symbols, index)?, version: self.version_of(index) })
@@ -244,7 +248,8 @@ impl<'a> Tables<'a> {
                 self.record::<object::U64<Native>>(filter, index).filter(|word| word.get(Native) & bits == bits)?;
                 self.word(buckets, hash.checked_rem(count)?)?
             }
-            None => (0..count).filter_map(|bucket| self.word(buckets, bucket)).max()?,
+            // Chains lie in the order of their buckets.
+            None => (0..count).rev().filter_map(|bucket| self.word(buckets, bucket)).find(|&chain| chain != 0)?,
         };
         // An empty bucket holds 0. The last hash of a chain has its low bit set.
         let (hashes, start) = (buckets + 4 * u64::from(count), chain.checked_sub(unhashed).filter(|_| chain != 0)?);
@@ -254,8 +259,9 @@ impl<'a> Tables<'a> {
 
     /// The symbol that it defines with this name, at this version or at any.
     pub fn definition(self, name: &[u8], version: Option<&[u8]>) -> Option<&'a Symbol> {
+        let mut candidates = self.candidates(Some(name))?;
         let version = version.map(|version| self.version(version));
-        self.candidates(Some(name))?.find_map(|index| {
+        candidates.find_map(|index| {
             let symbol = self.record(self.symbols, index).filter(|&it| is_defined(it) && self.is_named(it, name))?;
             // A symbol without a version serves for any.
             let own = self.version_of(index);
@@ -276,8 +282,8 @@ impl<'a> Tables<'a> {
     }
 
     pub fn exports_thread_locals(self) -> bool {
-        let mut symbols = self.candidates(None).into_iter().flatten().map_while(|at| self.record(self.symbols, at));
-        symbols.any(|symbol: &Symbol| symbol.st_type() == elf::STT_TLS && is_defined(symbol))
+        let symbols = self.candidates(None).and_then(|all| self.records::<Symbol>(self.symbols, all.end.into()));
+        symbols.unwrap_or_default().iter().any(|symbol| symbol.st_type() == elf::STT_TLS && is_defined(symbol))
     }
 }
 

@@ -3,30 +3,8 @@
 //! Accesses are volatile, so that the compiler does not turn a loop back into a call of its own function. Each
 //! `unsafe` block relies on the C standard's contract for the function.
 
-use core::alloc::{GlobalAlloc, Layout};
-use core::ptr::null_mut;
-use rustix::mm::{MapFlags, ProtFlags};
-
-/// Each block is a mapping of its own, so the program's `malloc` sees none. An ordinary start allocates nothing.
-struct Pages;
-
 #[global_allocator]
-static ALLOCATOR: Pages = Pages;
-
-// SAFETY: a new mapping overlaps no other, and no type here is aligned to more than a page.
-unsafe impl GlobalAlloc for Pages {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: the kernel picks a free address.
-        let pages = unsafe { rustix::mm::mmap_anonymous(null_mut(), layout.size(), access, MapFlags::PRIVATE) };
-        pages.map_or(null_mut(), |pages| pages.cast())
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller gives back what `alloc` has mapped.
-        _ = unsafe { rustix::mm::munmap(block.cast(), layout.size()) };
-    }
-}
+static ALLOCATOR: crate::heap::Pages = crate::heap::Pages;
 
 #[panic_handler]
 fn stop(_: &core::panic::PanicInfo) -> ! {

@@ -4,7 +4,6 @@
 //! mark. The preloaded library undoes all three.
 
 use crate::start::{List, Start, items, value_in};
-use crate::valgrind;
 use alloc::vec::Vec;
 use rustix::fd::{BorrowedFd, RawFd};
 use rustix::io::FdFlags;
@@ -30,7 +29,7 @@ pub fn environment(start: Start, preloads: &[&[u8]], descriptors: impl Iterator<
         }
     }
     add(&[b"LD_PRELOAD=", &preloads.join(&b':'), b"\0", MARK.as_bytes(), b"="]);
-    add(&[if valgrind::is_running() { FOR_VALGRIND } else { b"" }]);
+    add(&[if start.is_under_valgrind() { FOR_VALGRIND } else { b"" }]);
     descriptors.for_each(|descriptor| add(&[DecInt::new(descriptor).as_bytes(), b" "]));
     add(&[b"\0"]);
     all
@@ -46,7 +45,7 @@ pub unsafe fn restore(list: List) -> bool {
         let mut marks =
             items(list).enumerate().filter_map(|(index, variable)| Some((index, value_in(variable, MARK)?)));
         let Some((mark, descriptors)) = marks.next() else { return false };
-        if descriptors.starts_with(FOR_VALGRIND) && !valgrind::is_running() {
+        if descriptors.starts_with(FOR_VALGRIND) && !Start::new(0, list, list).is_under_valgrind() {
             return false;
         }
         for number in descriptors.split(|&byte| byte == b' ').filter_map(|it| str::from_utf8(it).ok()?.parse().ok()) {

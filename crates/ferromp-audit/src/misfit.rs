@@ -9,6 +9,8 @@ use object::elf::STB_WEAK;
 /// Ferromp has these names and versions, but not what is behind them.
 const DEVICE_VERSIONS: [&[u8]; 2] = [b"OACC_", b"GOACC_"];
 const DEVICE_NAMES: [&[u8]; 2] = [b"GOACC_", b"GOMP_offload_register"];
+/// One of the exports that only stop their caller, all of which share a section.
+const A_STUB: &[u8] = b"GOACC_parallel";
 /// A symbol without a version does not say which library it is from. These are taken to be the runtime's.
 const RUNTIME_NAMES: [&[u8]; 3] = [b"GOMP_", b"__kmpc_", b"omp_"];
 
@@ -27,6 +29,7 @@ pub fn lack_of(object: Tables<'_>) -> Option<Lack<'_>> {
     runtimes::needed_by(object).next()?;
     let file = Mapped::open(prefix::library(Family::Llvm)?)?;
     let ours = Tables::of_file(file.bytes())?;
+    let stubs = ours.definition(A_STUB, None).map(|stub| stub.st_shndx);
     let versions = || object.needed_versions().filter(|version| is_runtime(version.library));
     // One bit for each index spares most symbols a walk through the versions.
     let indices = versions().fold(0u64, |bits, version| bits | 1 << (version.index.0 % 64));
@@ -40,9 +43,15 @@ pub fn lack_of(object: Tables<'_>) -> Option<Lack<'_>> {
         if starts_with_any(name, &DEVICE_NAMES) {
             return Some(Lack::DeviceCode);
         }
-        let is_needed = reference.symbol.st_bind() != STB_WEAK;
-        let is_of_runtime = version.is_some() || starts_with_any(name, &RUNTIME_NAMES);
-        (is_needed && is_of_runtime && ours.definition(name, version).is_none()).then_some(Lack::Name(name))
+        if version.is_none() && !starts_with_any(name, &RUNTIME_NAMES) {
+            return None;
+        }
+        // Code with a weak reference does without a routine that is missing, but would call a stub.
+        let is_lacking = match ours.definition(name, version) {
+            Some(definition) => Some(definition.st_shndx) == stubs,
+            None => reference.symbol.st_bind() != STB_WEAK,
+        };
+        is_lacking.then_some(Lack::Name(name))
     };
     if versions().any(|version| starts_with_any(version.name, &DEVICE_VERSIONS)) {
         return Some(Lack::DeviceCode);
@@ -56,6 +65,10 @@ pub fn lack_of(object: Tables<'_>) -> Option<Lack<'_>> {
 impl Lack<'_> {
     /// Tells the user why the object at `path` is not switched.
     pub fn explain(&self, path: &[u8], object: Tables) {
+        // libgomp opens these by itself, so the user has been told already.
+        if runtimes::is_device_plugin(path) {
+            return;
+        }
         let needed = runtimes::needed_by(object).next().unwrap_or_default();
         let runtime = os::file_name(needed).split(|byte| b".-".contains(byte)).next().unwrap_or_default();
         match self {

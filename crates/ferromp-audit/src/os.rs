@@ -23,6 +23,11 @@ pub fn read(path: impl Arg) -> Option<Vec<u8>> {
     }
 }
 
+/// The parts of a list that has a zero byte after each.
+pub fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.strip_suffix(b"\0").unwrap_or(line).split(|&byte| byte == 0)
+}
+
 pub fn read_link(path: impl Arg) -> Option<Vec<u8>> {
     Some(rustix::fs::readlink(path, Vec::new()).ok()?.into_bytes())
 }

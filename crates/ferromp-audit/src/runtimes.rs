@@ -15,7 +15,7 @@ impl Family {
     pub fn of(path: &[u8]) -> Option<Self> {
         let file = file_name(path);
         let family = match file.split(|byte| b".-".contains(byte)).next()? {
-            b"libgomp" if !file.starts_with(b"libgomp-plugin") => Self::Gnu,
+            b"libgomp" if !is_device_plugin(file) => Self::Gnu,
             b"libomp" | b"libomp5" | b"libiomp5" => Self::Llvm,
             _ => return None,
         };
@@ -23,8 +23,17 @@ impl Family {
     }
 }
 
+pub fn is_device_plugin(path: &[u8]) -> bool {
+    file_name(path).starts_with(b"libgomp-plugin")
+}
+
 pub fn is_runtime(name: &[u8]) -> bool {
     Family::of(name).is_some()
+}
+
+/// A program may try several paths for a runtime, and must see the wrong ones fail.
+pub fn is_absent(name: &[u8]) -> bool {
+    name.contains(&b'/') && !name.contains(&b'$') && rustix::fs::stat(name).is_err()
 }
 
 /// The runtimes that an object was linked with.

@@ -34,6 +34,10 @@ pub unsafe fn value_in(variable: *const c_char, name: &str) -> Option<&'static [
     }
 }
 
+pub fn is_valgrinds(library: &[u8]) -> bool {
+    crate::os::file_name(library).starts_with(b"vgpreload_")
+}
+
 impl Start {
     /// # Safety
     /// These are the lists that glibc gives a library's initializer. The result, and all that it gives, is used only
@@ -66,6 +70,11 @@ impl Start {
     pub fn preloads(self) -> impl Iterator<Item = &'static [u8]> {
         let list = self.values("LD_PRELOAD").last().unwrap_or_default();
         list.split(|byte| b": ".contains(byte)).filter(|entry| !entry.is_empty())
+    }
+
+    /// Valgrind preloads a library of its own into each program that it runs, and into no other.
+    pub fn is_under_valgrind(self) -> bool {
+        self.preloads().any(is_valgrinds)
     }
 
     /// # Safety

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 enum Command {
     /// Run an unchanged program on Ferromp
     Run(Program),
-    /// Print lines that switch a shell and its children: eval "$(ferromp env)"
+    /// Print lines that switch a shell and its children: eval "$(ferromp env)", or ferromp env fish | source
     Env {
         #[arg(value_enum, default_value = "bash")]
         syntax: launch::shell::Syntax,
@@ -111,6 +111,9 @@ fn main() -> ExitCode {
     if matches!(&command, Command::Run(program) | Command::Profile { program, .. } if program.dynamic) {
         // SAFETY: there is still one thread.
         unsafe { std::env::set_var("OMP_DYNAMIC", "true") };
+    }
+    if matches!(command, Command::Profile { pid: None, .. } | Command::Tune(_)) && launch::is_off() {
+        eprintln!("ferromp: FERROMP_OFF is set, so the program stays on its own runtime");
     }
     let result = match command {
         Command::Status { json, target } => status::show(&target, json),

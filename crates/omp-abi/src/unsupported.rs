@@ -1,4 +1,6 @@
 //! Symbols that binaries may link and that this runtime does not implement. Calling one stops the program.
+//!
+//! They have a section to themselves. By that, switching knows them, and leaves their callers on their own runtime.
 
 use omp_runtime::raw::message;
 
@@ -6,6 +8,7 @@ macro_rules! unsupported {
     ($($what:literal { $($name:ident)* })*) => {$($(
         const _: () = {
             #[unsafe(export_name = stringify!($name))]
+            #[unsafe(link_section = ".unsupported")]
             extern "C" fn entry() -> ! {
                 stop(stringify!($name), $what)
             }

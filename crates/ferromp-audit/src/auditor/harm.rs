@@ -5,6 +5,7 @@
 //! first use, or must fit into the little room that is kept for plugins. We do not predict how that ends: a process
 //! keeps its auditor only if it cannot matter.
 
+use super::valgrind::{self, Valgrind};
 use crate::elf::{Segment, segments_in};
 use crate::link_map::Object;
 use crate::os::{self, Mapped};
@@ -30,6 +31,10 @@ pub fn is_harmed_with(object: &Object, is_ours: bool, start: Start) -> bool {
     if name == b"libc.so.6" || name.starts_with(b"ld-") {
         return false;
     }
+    // Without its clean-up, glibc's own blocks would look like the program's leaks.
+    if valgrind::is_heap_checkers(name) && Valgrind::find(start).is_some_and(|it| it.gains_from_restart()) {
+        return true;
+    }
     if !is_ours && ALLOCATORS.iter().any(|name| tables.definition(name, None).is_some()) {
         REPLACES_MALLOC.store(true, Relaxed);
     }
@@ -49,7 +54,7 @@ pub fn is_harmed_with(object: &Object, is_ours: bool, start: Start) -> bool {
     if start.preloads().any(|preload| os::file_name(preload) == name) || tables.exports_thread_locals() {
         return true;
     }
-    tables.references().any(|reference| reference.wants_static_tls()) && {
+    tables.wants_static_tls() && {
         let (size, alignment) = (segment.p_memsz.get(Native), segment.p_align.get(Native));
         STATIC_BYTES.store(STATIC_BYTES.load(Relaxed) + size + alignment, Relaxed);
         STATIC_BYTES.load(Relaxed) > FREE_BYTES || alignment > FREE_ALIGNMENT

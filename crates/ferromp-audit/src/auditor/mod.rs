@@ -3,12 +3,13 @@
 mod gdb;
 mod harm;
 mod restart;
+mod valgrind;
 
 use crate::link_map::Object;
 use crate::rebind::{self, Stage};
 use crate::runtimes::{self, Family, is_runtime};
 use crate::start::{List, Start};
-use crate::{misfit, os, prefix};
+use crate::{heap, misfit, os, prefix};
 use core::ffi::{CStr, c_char, c_int, c_long, c_uint};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
@@ -19,6 +20,18 @@ const LA_SER_ORIG: c_uint = 1;
 /// The loader has finished adding or removing objects.
 const LA_ACT_CONSISTENT: c_uint = 0;
 const LM_ID_BASE: c_long = 0;
+/// The libraries of glibc and of the compilers, which never need a runtime. A restart does not wait for them.
+const BASIC_LIBRARIES: [&[u8]; 9] = [
+    b"libc.so.6",
+    b"libm.so.6",
+    b"libdl.so.2",
+    b"librt.so.1",
+    b"libpthread.so.0",
+    b"libgcc_s.so.1",
+    b"libatomic.so.1",
+    b"libstdc++.so.6",
+    b"libquadmath.so.0",
+];
 
 /// Set until the libraries that the program starts with have loaded.
 static mut START: Option<Start> = None;
@@ -102,7 +115,12 @@ fn restart_if_all_are_known(object: &Object, is_found: impl Fn(&[u8]) -> bool) {
     if !WANTS_RESTART.load(Relaxed) || start().is_none() {
         return;
     }
-    let is_known = |name| is_runtime(name) || is_found(name) || object.answer_to(name).is_some();
+    // The loader records a name such as `$ORIGIN/library.so` only as it has expanded it.
+    let is_expanded = |name: &[u8]| {
+        let mut known = object.namespace().flat_map(Object::names);
+        name.contains(&b'$') && known.any(|known| os::file_name(known) == os::file_name(name))
+    };
+    let is_known = |name| is_runtime(name) || is_found(name) || object.answer_to(name).is_some() || is_expanded(name);
     let newest = object.and_later().last().unwrap_or(object);
     if newest.and_earlier().all(|object| object.tables().needs().all(is_known)) {
         restart(object.first());
@@ -114,8 +132,9 @@ fn restart(program: &Object) {
     let Some(start) = start() else { return };
     // With an auditor of the user's, the process is no worse off for ours.
     if start.auditors().all(|auditor| auditor.ends_with(AUDITOR.as_bytes())) {
-        // SAFETY: `START` is set only while no code of the program's has run.
-        unsafe { restart::without_auditor(start, program, is_active() && !HAS_MISFIT.load(Relaxed)) };
+        let is_switched = is_active() && !HAS_MISFIT.load(Relaxed);
+        // SAFETY: `START` is set only while no code of the program's has run, so there is one thread.
+        unsafe { heap::in_one_batch(|| _ = restart::without_auditor(start, program, is_switched)) };
     }
 }
 
@@ -142,6 +161,9 @@ unsafe extern "C" fn la_objsearch(name: *const c_char, asker: &&Object, stage: c
     if start().is_some_and(|start| start.preloads().any(|preload| preload == wanted) && gdb::is_its_shell(start)) {
         return c"libc.so.6".as_ptr();
     }
+    if stage == LA_SER_ORIG && WANTS_RESTART.load(Relaxed) && has_all_preloads(wanted, asker) {
+        restart_if_all_are_known(asker, |name| BASIC_LIBRARIES.contains(&name));
+    }
     // A search that ends at a file which is loaded under another name is followed by no `la_objopen`.
     let may_end_the_start = WANTS_RESTART.load(Relaxed) && start().is_some() && wanted.contains(&b'/');
     if may_end_the_start && asker.namespace().any(|object| os::is_same_file(object.path(), wanted)) {
@@ -150,8 +172,17 @@ unsafe extern "C" fn la_objsearch(name: *const c_char, asker: &&Object, stage: c
     replacement(wanted, asker, stage).map_or(name, CStr::as_ptr)
 }
 
+/// The loader turns to what objects were linked with only after it has tried each preload.
+fn has_all_preloads(wanted: &[u8], asker: &Object) -> bool {
+    start().is_some_and(|start| start.preloads().all(|preload| preload != wanted))
+        && asker.tables().needs().any(|needed| needed == wanted)
+}
+
 fn replacement(wanted: &[u8], asker: &Object, stage: c_uint) -> Option<&'static CStr> {
     let ours = prefix::library(Family::of(wanted)?).filter(|_| is_active())?;
+    if stage == LA_SER_ORIG && runtimes::is_absent(wanted) {
+        return None;
+    }
     // Our front asks for the runtime once the matter is settled.
     let is_settled = Some(asker.path()) == prefix::library(Family::Gnu);
     if HAS_MISFIT.load(Relaxed) && !is_settled {

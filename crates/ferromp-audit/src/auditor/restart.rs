@@ -1,10 +1,12 @@
 //! Starting the program again, without the auditor and with our libraries preloaded.
 
+use super::valgrind::Valgrind;
 use crate::front::{self, Place};
 use crate::link_map::Object;
+use crate::os::{self, words};
 use crate::runtimes::{self, is_runtime};
-use crate::start::Start;
-use crate::{handover, os, prefix, valgrind};
+use crate::start::{Start, is_valgrinds};
+use crate::{handover, prefix};
 use alloc::vec::Vec;
 use omp_sys::switching::{PRELOAD, RUNTIME};
 use rustix::fd::AsRawFd;
@@ -14,13 +16,16 @@ use rustix::io::FdFlags;
 const SEPARATORS: &[u8] = b": ";
 /// The libraries that define `dlopen`, which ours must precede.
 const C_LIBRARIES: [&[u8]; 2] = [b"libc.so.6", b"libdl.so.2"];
+const OFTEN_WRAPPED: [&[u8]; 4] =
+    [b"GOMP_parallel", b"__kmpc_fork_call", b"omp_get_max_threads", b"omp_get_thread_num"];
 const OWN_FILE: &[u8] = b"/proc/self/exe";
 
-/// Returns only if the kernel refuses.
+/// Returns only if the kernel refuses, or something that we need is missing.
 ///
 /// # Safety
 /// No code of the program's has run.
 pub unsafe fn without_auditor(start: Start, program: &Object, is_switched: bool) -> Option<()> {
+    let valgrind = if start.is_under_valgrind() { Some(Valgrind::find(start)?) } else { None };
     let folder = folder()?;
     let mut names: Vec<&[u8]> = start.preloads().filter(|name| is_runtime(name)).collect();
     names.extend(program.namespace().flat_map(|object| runtimes::needed_by(object.tables())));
@@ -39,15 +44,20 @@ pub unsafe fn without_auditor(start: Start, program: &Object, is_switched: bool)
     let earlier = program.tables().needs().take_while(|name| !is_runtime(name) && !C_LIBRARIES.contains(name));
     let mut preloads: Vec<&[u8]> = start.preloads().filter(|name| !is_switched || !is_runtime(name)).collect();
     // Valgrind adds its own libraries again, and its launcher should load as little as possible.
-    preloads.retain(|name| !os::file_name(name).starts_with(b"vgpreload_"));
-    preloads.extend(earlier.filter(|name| can_be_preloaded(name) && !valgrind::is_running()));
+    preloads.retain(|name| !is_valgrinds(name));
+    if valgrind.is_none() {
+        preloads.extend(earlier.chain(wrappers(program)).filter(|name| can_be_preloaded(name)));
+    }
     preloads.extend(ours.iter().map(|place| &place.path[..]));
 
     let descriptors = || ours.iter().chain([&folder]).filter_map(|place| place.descriptor.as_ref());
     descriptors().try_for_each(|file| rustix::io::fcntl_setfd(file, FdFlags::empty())).ok()?;
     let environment = handover::environment(start, &preloads, descriptors().map(AsRawFd::as_raw_fd));
     let execute = |path: &[u8], arguments: &[&[u8]]| execute(path, arguments, &environment);
-    valgrind::follow_exec();
+    if let Some(valgrind) = valgrind.filter(|valgrind| !valgrind.traces_children()) {
+        execute(&valgrind.launcher, &words(&valgrind.line_for_restart()).collect::<Vec<_>>());
+        return None;
+    }
     // SAFETY: the caller's contract.
     match unsafe { start.path() } {
         Some(path) => {
@@ -57,6 +67,9 @@ pub unsafe fn without_auditor(start: Start, program: &Object, is_switched: bool)
                 execute(path, own);
             }
             // The path is gone, or was a descriptor that has been closed.
+            if let Some(file) = os::read_link(OWN_FILE).filter(|file| os::is_same_file(&file[..], OWN_FILE)) {
+                execute(&file, &arguments);
+            }
             execute(OWN_FILE, &arguments);
         }
         None => {
@@ -67,6 +80,13 @@ pub unsafe fn without_auditor(start: Start, program: &Object, is_switched: bool)
         }
     }
     None
+}
+
+/// The libraries, however deep, that come before the runtime and define its routines, as tracers and serial stubs do.
+fn wrappers(program: &Object) -> impl Iterator<Item = &[u8]> {
+    let earlier = program.and_later().skip(1).take_while(|object| !is_runtime(object.path().to_bytes()));
+    let wraps = |object: &&Object| OFTEN_WRAPPED.iter().any(|name| object.tables().definition(name, None).is_some());
+    earlier.filter(wraps).map(|object| object.path().to_bytes())
 }
 
 fn can_be_preloaded(path: &[u8]) -> bool {
@@ -93,10 +113,6 @@ fn arguments_before_interpreters<'a>(path: &[u8], arguments: &'a [&'a [u8]]) -> 
         return Some(arguments);
     }
     Some(&arguments[1 + arguments.iter().skip(1).position(|&argument| argument == path)?..])
-}
-
-fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.strip_suffix(b"\0").unwrap_or(line).split(|&byte| byte == 0)
 }
 
 /// For `ld.so OPTIONS PROGRAM`, whose options are no longer among the arguments.

@@ -172,6 +172,12 @@ fn redirect_new_objects(program: &Object) {
         let imports = tables.references().filter(|reference| reference.is_import() && reference.is_slot());
         for slot in imports.filter(|reference| tables.is_named(reference.symbol, b"dlopen")) {
             let (place, hook) = ((object.base + slot.place) as *const u64, ferromp_dlopen as *const () as u64);
+            // Another thread is still loading this object, and would add the base to what we write. Until then, the
+            // slot is empty or holds the offset of some code.
+            // SAFETY: the slot is mapped, and written as one word.
+            if object.base != 0 && unsafe { place.read_volatile() } < slot.place {
+                return;
+            }
             // SAFETY: the slot holds a function's address, and ours does what that one does.
             Memory::open().and_then(|memory| unsafe { memory.write(place, hook) });
         }

@@ -110,7 +110,7 @@ impl Plan {
                 }
                 seen.push(name.to_vec());
                 if is_runtime(name) {
-                    plan.runtimes.push(name.to_vec());
+                    plan.runtimes.extend((!runtimes::is_absent(name)).then(|| name.to_vec()));
                 } else if let Some((path, file)) = asker.find(name, cache.as_ref().map_or(&[], Mapped::bytes))
                     && let Some(tables) = Tables::of_file(file.bytes())
                 {

@@ -19,13 +19,19 @@ pub fn switch(folder: Option<PathBuf>, undo: bool) -> Result<ExitCode> {
     let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).find(|it| !it.is_empty());
     let own = std::env::current_exe()?.ancestors().nth(2).map(PathBuf::from).filter(|it| is_environment(it));
     let folder = folder.or(active.map(PathBuf::from)).or(own).context("no environment is active; name its folder")?;
+    ensure!(folder.exists(), "{} does not exist", folder.display());
     ensure!(is_environment(&folder), "{} is neither a virtual nor a conda environment", folder.display());
     if undo {
-        remove_files(&folder)?;
-        println!(
-            "{} no longer switches by itself. A shell in which conda has activated it still does.",
-            folder.display()
-        );
+        let outcome = match remove_files(&folder)? {
+            0 => "was not switched.",
+            // The script that would undo an activation is gone too.
+            _ if is_conda(&folder) => {
+                "no longer switches by itself. Shells in which it is active stay switched, even once it is \
+                 deactivated: open new ones."
+            }
+            _ => "no longer switches by itself.",
+        };
+        println!("{} {outcome}", folder.display());
     } else {
         write_files(&folder)?;
         let others = if is_conda(&folder) { ", and its other programs once it is activated again" } else { "" };
@@ -71,13 +77,16 @@ fn write_files(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn remove_files(folder: &Path) -> Result<()> {
+/// Gives how many there were.
+fn remove_files(folder: &Path) -> Result<usize> {
     let scripts = CONDA_FOLDERS.iter().flat_map(|it| CONDA_SCRIPTS.map(|(name, _)| folder.join(it).join(name)));
+    let mut count = 0;
     for path in start_files(folder).into_iter().chain(scripts).filter(|path| path.exists()) {
         fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         // The folders that we have made are empty now.
         let above = path.ancestors().skip(1).take_while(|above| above.starts_with(folder.join("etc")));
         _ = above.into_iter().try_for_each(fs::remove_dir);
+        count += 1;
     }
-    Ok(())
+    Ok(count)
 }

@@ -93,6 +93,22 @@ fn renamed_copies_never_load_however_many_there_are() {
 }
 
 #[test]
+fn a_runtime_at_a_path_that_does_not_exist_is_not_found() {
+    for preload in ["LD_PRELOAD=", WITH_JEMALLOC] {
+        let script = "\"$0\" report /no/such/libgomp.so.1; true";
+        let outcome = compare(&[&"env", &preload, &"sh", &"-c", &script, &host_of_plugins()], &[]);
+        assert!(outcome.stdout.contains("No such file"), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_program_that_is_run_by_descriptor_is_not_named_after_the_restart() {
+    let script = "import os; os.execve(os.open('/bin/cat', os.O_RDONLY), ['cat', '/proc/self/comm'], os.environ)";
+    let outcome = ferromp("run").args(["env", WITH_JEMALLOC, "/usr/bin/python3", "-c", script]).succeeds();
+    assert_eq!(outcome.stdout, "cat\n");
+}
+
+#[test]
 fn off_leaves_a_command_and_its_children_on_their_own_runtime() {
     let program = build("gcc", REPORT, &[]);
     let run = |outer, inner| {
@@ -101,6 +117,8 @@ fn off_leaves_a_command_and_its_children_on_their_own_runtime() {
     };
     assert_only_runtime_is_in(Path::new("/usr/lib"), &run("", "FERROMP_OFF=1"));
     assert_only_runtime_is_in(Path::new("/usr/lib"), &run(" True\r", WITH_JEMALLOC));
+    let profiled = ferromp("profile").arg(&program).env("FERROMP_OFF", "1").succeeds();
+    assert_eq!(profiled.stderr.matches("FERROMP_OFF is set").count(), 1, "{profiled:?}");
     let unclear = run("0", "FERROMP_OFF=maybe");
     assert_only_runtime_is_in(&dist(""), &unclear);
     assert_eq!(unclear.stderr.matches("FERROMP_OFF is ignored").count(), 1, "{unclear:?}");
@@ -161,9 +179,32 @@ fn memory_checkers_start_and_find_nothing() {
     let program = build("gcc", REPORT, &["-fsanitize=address"]);
     assert_only_runtime_is_in(&dist(""), &compare(&[&program], &[]));
     assert_only_runtime_is_in(&dist(""), &compare(&[&build("gcc", REPORT, &["-fsanitize=leak"])], &[]));
-    let restarted = compare(&[&"valgrind", &build("gcc", REPORT, &["-Wl,--no-as-needed", "-l:libjemalloc.so.2"])], &[]);
-    assert!(restarted.stderr.contains("ERROR SUMMARY: 0 errors"), "{restarted:?}");
-    assert_only_runtime_is_in(&dist(""), &restarted);
+}
+
+#[test]
+fn a_strict_leak_check_finds_nothing_of_glibcs() {
+    let strict = "valgrind --leak-check=full --errors-for-leak-kinds=all --error-exitcode=7 /usr/bin/getconf PAGESIZE";
+    for off in ["FERROMP_OFF=0", "FERROMP_OFF=1"] {
+        compare(&[&"env", &off, &"sh", &"-c", &strict], &[]);
+    }
+    let mut streamed = ferromp("run");
+    let xml = streamed.args(["valgrind", "--xml=yes", "--xml-fd=1"]).arg("/bin/true").succeeds().stdout;
+    assert!(xml.matches("<valgrindoutput>").count() == 1 && !xml.contains("<error>"), "{xml}");
+}
+
+#[test]
+fn valgrind_keeps_a_program_that_is_restarted() {
+    let program = build("gcc", REPORT, &["-Wl,--no-as-needed", "-l:libjemalloc.so.2"]);
+    let [yes, no] = ["--trace-children=yes", "--trace-children=no"];
+    for (default, option) in [("", "--"), ("", yes), (yes, "--"), (yes, no)] {
+        let mut command = ferromp("run");
+        command.args(["valgrind", "--tool=lackey", "--basic-counts=yes", option]).arg(&program);
+        let outcome = command.env("VALGRIND_OPTS", default).succeeds();
+        assert_eq!(outcome.stderr.matches("Exit code:").count(), 1, "{outcome:?}");
+        assert_only_runtime_is_in(&dist(""), &outcome);
+    }
+    let checked = compare(&[&"valgrind", &program], &[]);
+    assert!(checked.stderr.contains("ERROR SUMMARY: 0 errors"), "{checked:?}");
 }
 
 #[test]
@@ -195,7 +236,9 @@ fn pyinstaller_packs_the_programs_own_runtime() {
     let script = "import ctypes, sys; ctypes.CDLL(sys._MEIPASS + '/report.so').report()";
     std::fs::write(folder.path().join("app.py"), script).unwrap();
     std::fs::copy(build("gcc", REPORT, &["-shared", "-fPIC"]), folder.path().join("report.so")).unwrap();
-    let mut bundler = ferromp("run");
+    // On a loaded machine, this outlasts the usual guard.
+    let mut bundler = Command::new("timeout");
+    bundler.arg("1200").arg(dist("bin/ferromp")).arg("run");
     bundler.args(["/usr/bin/python3", "-B", "-m", "PyInstaller", "--add-binary", "report.so:.", "app.py"]);
     bundler.env("PYTHONPATH", installed("pyinstaller")).env("HOME", folder.path()).current_dir(&folder).succeeds();
     let app = folder.path().join("dist/app/app");

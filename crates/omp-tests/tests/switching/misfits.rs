@@ -5,6 +5,8 @@ use crate::{REPORT, WITH_JEMALLOC, ferromp, status};
 use omp_tests::*;
 
 const SOURCE: &str = "switching/newer.c";
+/// Ferromp exports it only to say that it is not supported.
+const STUB: &str = "__kmpc_get_parent_taskid";
 
 /// A made-up runtime, and the option with which its clients call what is new in it.
 pub struct Newer {
@@ -15,12 +17,13 @@ pub struct Newer {
 }
 
 impl Newer {
-    pub fn all() -> [Self; 3] {
+    pub fn all() -> [Self; 4] {
         let gnu = "OMP_1.0 { omp_get_max_threads; }";
         [
             ("libgomp.so.1", "GOMP_invented", format!("{gnu}; GOMP_99.0 {{ GOMP_invented; }};"), "GOMP_99.0"),
             ("libgomp.so.1", "omp_invented", "OMP_1.0 { omp_*; };".into(), "omp_invented"),
             ("libomp.so.5", "__kmpc_invented", "VERSION { omp_*; __kmpc_*; };".into(), "__kmpc_invented"),
+            ("libomp.so.5", STUB, "VERSION { omp_*; __kmpc_*; };".into(), STUB),
         ]
         .map(|(name, routine, versions, lack)| {
             let (script, novelty) = (tempfile::NamedTempFile::new().unwrap(), format!("-DNOVELTY={routine}"));

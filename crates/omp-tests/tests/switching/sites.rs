@@ -63,7 +63,9 @@ fn a_virtual_environment_switches_by_itself_until_that_is_undone() {
         assert!(late.stdout == "own\n" && late.stderr.contains("which Ferromp lacks"), "{late:?}");
     }
 
-    ferromp("switch").arg("--undo").arg(venv.path()).succeeds();
+    for said in ["no longer switches by itself.\n", "was not switched.\n"] {
+        assert!(ferromp("switch").arg("--undo").arg(venv.path()).succeeds().stdout.ends_with(said));
+    }
     assert_eq!((contents(venv.path()), python("").stderr), (before, own.stderr));
     assert_eq!(ferromp("switch").arg(wheel.path()).outcome().status, Some(2));
 }

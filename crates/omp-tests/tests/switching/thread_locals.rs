@@ -27,6 +27,14 @@ fn an_allocator_with_a_thread_local_guard_works() {
         for outcome in [
             compare(&[&bind, &preload, &glibc.program(REPORT, &["-fopenmp"])]),
             compare(&[&bind, &preload, &glibc.program(HOST, &[]), &"report", &reporter()]),
+            // The restart waits for each preload that exists, and for no other.
+            compare(&[
+                &bind,
+                &format!("{preload}:libm.so.6:absent.so:{}", reporter()),
+                &glibc.program(HOST, &[]),
+                &"report",
+                &reporter(),
+            ]),
             compare(&[&bind, &glibc.program(HOST, &[&allocator, &reporter()]), &"report", &reporter()]),
         ] {
             assert_only_runtime_is_in(portable(), &outcome);
@@ -87,6 +95,27 @@ fn a_restarted_program_has_its_name_arguments_and_environment() {
             let differences: Vec<_> = switched.iter().filter(|line| !own.contains(line)).collect();
             assert!(own == switched, "{}: {differences:?}", glibc.folder);
         }
+    }
+}
+
+#[test]
+fn a_restart_comes_in_time_for_a_library_that_is_named_by_origin() {
+    let fixed = variable("fixed", 4000, 8, &[INITIAL_EXEC, "-Wl,-soname,$ORIGIN/fixed.so"]);
+    for glibc in Glibc::all() {
+        let program = glibc.program(REPORT, &[&fixed, "-fopenmp"]);
+        std::fs::copy(&fixed, program.with_file_name("fixed.so")).unwrap();
+        assert_only_runtime_is_in(portable(), &compare(&[&program]));
+    }
+}
+
+#[test]
+fn a_deep_library_that_wraps_the_runtime_stays_in_front_of_it() {
+    const SOURCE: &str = "switching/newer.c";
+    let wrapper = library(SOURCE, &["-DRUNTIME", "-DNOVELTY=unused"]);
+    let client = library(SOURCE, &["-Dmain=unused", &wrapper, "-fopenmp"]);
+    let preload = format!("LD_PRELOAD={}", library("switching/heap_profiler.c", &[]));
+    for glibc in Glibc::all() {
+        assert_eq!(compare(&[&preload, &glibc.program(HOST, &[&client]), &"report", &client]).stdout, "own\n");
     }
 }
 
