@@ -94,12 +94,13 @@ struct Profiled {
 
 impl Bench for Tuning<'_> {
     fn run(&mut self, setting: Setting, limit: Option<f64>) -> Result<Outcome> {
-        self.progress.announce(self.space.label(setting));
-        self.job.run(setting, limit)
+        self.progress.announce(self.job.elapsed(), self.space.label(setting));
+        let outcome = self.job.run(setting, limit)?;
+        Ok(if self.mistakes_usual_runtime() { Outcome::Interrupted } else { outcome })
     }
 
     fn elapsed(&self) -> f64 {
-        self.progress.elapsed()
+        self.job.elapsed()
     }
 }
 
@@ -124,14 +125,36 @@ impl<'a> Tuning<'a> {
     fn run(mut self) -> Result<(Report, Option<u8>)> {
         let first = self.first_run()?;
         let uses_openmp = !self.space.can_switch || first.as_ref().is_none_or(|it| main_process(&it.profile).is_some());
-        let (space, budget, first_seconds) = (self.space, self.budget, first.as_ref().map(|first| first.seconds));
-        let conclusion = uses_openmp.then(|| search::search(&mut self, space, budget, first_seconds)).transpose()?;
+        let first_seconds = first.as_ref().map(|first| first.seconds);
+        let conclusion = uses_openmp.then(|| self.search(first_seconds)).transpose()?;
         let scaling = match &conclusion {
             Some(conclusion) => self.explain(conclusion, first)?,
             None => None,
         };
-        let report = Report::new(&self.job, &self.space, &self.progress, conclusion, scaling);
+        let mut report = Report::new(&self.job, &self.space, &self.progress, conclusion, scaling);
+        if report.verdict == Verdict::NothingWorks && first_seconds.is_some() {
+            report.notes.push(
+                "The first run worked. It may have left something, such as a file, that stops the others.".into(),
+            );
+        }
         Ok((report, self.job.interrupt()))
+    }
+
+    fn search(&mut self, first_seconds: Option<f64>) -> Result<Conclusion> {
+        let (space, budget) = (self.space, self.budget);
+        let conclusion = search::search(self, space, budget, first_seconds)?;
+        if !self.mistakes_usual_runtime() {
+            return Ok(conclusion);
+        }
+        (self.space.usual_runtime, self.job.recipe.usual_runtime) = (Runtime::Ferromp, Runtime::Ferromp);
+        self.job.switches_itself = false;
+        self.search(first_seconds)
+    }
+
+    /// Whether the job has turned out to switch itself, as after `ferromp switch`. The search then ends, and starts anew.
+    fn mistakes_usual_runtime(&self) -> bool {
+        let space = &self.space;
+        self.job.switches_itself && space.usual_runtime == Runtime::Own && space.can_switch && !self.job.recipe.is_off
     }
 
     /// Warms the caches, and shows what the job's processes have to choose from.
@@ -157,7 +180,7 @@ impl<'a> Tuning<'a> {
 
     fn profile(&mut self, setting: Setting, limit: Option<f64>) -> Result<Option<Profiled>> {
         let threads = setting.threads.map(|threads| format!(", {}", setting::threads_in_words(threads)));
-        self.progress.announce(format!("under the profiler{}", threads.unwrap_or_default()));
+        self.progress.announce(self.job.elapsed(), format!("under the profiler{}", threads.unwrap_or_default()));
         Ok(match self.job.profile(setting, limit)? {
             (Outcome::Finished { seconds, .. }, Some(profile)) => Some(Profiled { profile, seconds }),
             _ => None,
@@ -181,8 +204,12 @@ impl<'a> Tuning<'a> {
         let Some(first) = first else { return Ok(None) };
         // The time that it takes to make a report.
         let extra = (first.seconds - conclusion.ledger.seconds(start).unwrap_or(first.seconds)).max(0.0);
+        let all_cores = space.with_threads(start, space.cores.max(space.usual_threads));
+        // If the first run did not have all the cores, a profile that does is the more urgent one.
+        let many = if all_cores == start { None } else { self.profile_in_time(conclusion, all_cores, extra)? };
+        let most = if many.is_some() { space.cores } else { space.cores.min(space.usual_threads) };
         let mut plain: Vec<_> = conclusion.ledger.sound().map(|entry| entry.setting).collect();
-        plain.retain(|it| it.is_plain() && it.runtime == Runtime::Ferromp && space.threads(*it) < space.cores);
+        plain.retain(|it| it.is_plain() && it.runtime == Runtime::Ferromp && space.threads(*it) < most);
         plain.sort_by_key(|&setting| space.threads(setting));
         let mut few = None;
         for setting in plain {
@@ -190,9 +217,9 @@ impl<'a> Tuning<'a> {
                 few = self.profile_in_time(conclusion, setting, extra)?;
             }
         }
-        // The first run had cold caches, and may not have had all the cores.
-        let all_cores = space.with_threads(start, space.cores.max(space.usual_threads));
-        let many = self.profile_in_time(conclusion, all_cores, extra)?.unwrap_or(first);
+        // The first run had cold caches.
+        let many = if all_cores == start { self.profile_in_time(conclusion, start, extra)? } else { many };
+        let many = many.unwrap_or(first);
         let few = few.as_ref().and_then(|few| main_process(&few.profile));
         Ok(main_process(&many.profile).map(|many| scaling::explain(many, few)))
     }

@@ -22,8 +22,11 @@ static WORD: LazyLock<Regex> =
 /// A time that is printed with few digits may well be the same in equal runs, so it is known by its words as well.
 static TIMING: LazyLock<Regex> = LazyLock::new(|| {
     let (names, units) = ("time|elapsed|took|seconds", "[mun]?s|[mu]?secs?|(?:milli|micro)?seconds?");
-    Regex::new(&format!(r"(?i-u)\b(?:{names})[ :=]+{NUMBER}(?: *(?:{units})\b)?|{NUMBER} *(?:{units})\b"))
-        .expect("it is valid")
+    let clock = r"\b[0-9]+:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?";
+    Regex::new(&format!(
+        r"(?i-u)(?:\b(?:{names})[ :=]+)?{clock}|\b(?:{names})[ :=]+{NUMBER}(?: *(?:{units})\b)?|{NUMBER} *(?:{units})\b"
+    ))
+    .expect("it is valid")
 });
 
 type Line = Vec<u8>;
@@ -158,7 +161,8 @@ mod tests {
 
     #[test]
     fn noise_hides_no_result_beside_it() {
-        let cases: [(&[&str], &str, &str); 7] = [
+        let cases: [(&[&str], &str, &str); 8] = [
+            (&["time: 19:59:59 sum 7"], "time: 20:00:00 sum 7", "time: 19:59:59 sum 8"),
             (&["sum=7 rate=1.5e3", "sum=7 rate=998"], "sum=7 rate=  12.25", "sum=8 rate=998"),
             (&["sum 7 in 0.1 s"], "sum 7 in 12 ms", "sum 8 in 0.1 s"),
             (&["Time: 0.1, sum 7"], "Time: 0.2, sum 7", "Time: 0.1, sum 70"),

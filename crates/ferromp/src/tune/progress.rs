@@ -10,7 +10,6 @@ const ERASE_LINE: &str = "\r\x1b[K";
 const WIDTH: usize = 79;
 
 pub struct Progress {
-    began: Instant,
     last_line: Instant,
     runs: usize,
     seen: Vec<String>,
@@ -18,20 +17,16 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        Self { began: Instant::now(), last_line: Instant::now(), runs: 0, seen: Vec::new() }
-    }
-
-    pub fn elapsed(&self) -> f64 {
-        self.began.elapsed().as_secs_f64()
+        Self { last_line: Instant::now(), runs: 0, seen: Vec::new() }
     }
 
     pub fn runs(&self) -> usize {
         self.runs
     }
 
-    pub fn announce(&mut self, what: String) {
+    pub fn announce(&mut self, elapsed: f64, what: String) {
         self.runs += 1;
-        let line = format!("[{:5.1} s] run {}: {what}", self.elapsed(), self.runs);
+        let line = format!("[{elapsed:5.1} s] run {}: {what}", self.runs);
         // A closed standard error must not cost the results.
         if stderr().is_terminal() {
             _ = write!(stderr(), "{ERASE_LINE}{line:.WIDTH$}");

@@ -86,7 +86,8 @@ impl Space {
     }
 
     pub fn with_each_schedule(&self, setting: Setting) -> Vec<Setting> {
-        let schedules = ["static", "guided", "dynamic", "dynamic,64"].into_iter().filter(|_| self.listens_to_schedule);
+        let matters = self.listens_to_schedule && self.threads(setting) > 1;
+        let schedules = ["static", "guided", "dynamic", "dynamic,64"].into_iter().filter(|_| matters);
         schedules.map(|schedule| Setting { schedule: Some(schedule), ..setting }).collect()
     }
 

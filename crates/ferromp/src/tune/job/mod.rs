@@ -1,5 +1,6 @@
 //! The user's job, run for real.
 
+mod clock;
 mod input;
 mod recipe;
 mod supervisor;
@@ -11,12 +12,14 @@ use super::search::Outcome;
 use super::setting::{Runtime, Setting};
 use crate::profile::model::Profile;
 use anyhow::{Context, Result, ensure};
+use clock::Clock;
 use input::Input;
 use omp_sys::probe;
 use regex::bytes::Regex;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
@@ -25,12 +28,19 @@ use supervisor::{Ending, Supervisor};
 /// How much of a failed run's standard error is shown.
 const LAST_BYTES: u64 = 1000;
 const LAST_LINES: usize = 5;
+/// Where every run is suspended, as under a CPU limiter, that is how the job runs. So only this many in a row are discarded.
+const MOST_DISCARDED: u32 = 3;
 
 pub struct Job<'a> {
     pub recipe: Recipe<'a>,
     ignored: &'a [Regex],
     input: Input,
     supervisor: Supervisor,
+    clock: Clock,
+    /// How many of the latest runs were all suspended.
+    suspended_in_a_row: u32,
+    /// How many runs were made again for that.
+    pub discarded: u32,
     /// Whether a run that was left on its own runtime has loaded Ferromp.
     pub switches_itself: bool,
     /// Whether a profiled run has used `OMP_SCHEDULE`.
@@ -42,10 +52,29 @@ impl<'a> Job<'a> {
     pub fn new(words: &'a [OsString], ignored: &'a [Regex]) -> Result<Self> {
         let recipe = Recipe::new(words)?;
         for word in &words[1..] {
-            ensure!(!is_pipe(word), "{} is a pipe, which only one run could use; give a file", word.display());
+            // It may also be an option's value, as in `--input=FILE`.
+            let value = word.as_bytes().splitn(2, |&byte| byte == b'=').last().map_or(&**word, OsStr::from_bytes);
+            let names_pipe = is_pipe(word) || is_pipe(value);
+            ensure!(!names_pipe, "{} is a pipe, which only one run could use; give a file", word.display());
         }
-        let (input, supervisor) = (Input::open()?, Supervisor::new()?);
-        Ok(Self { recipe, ignored, input, supervisor, switches_itself: false, listens_to_schedule: false })
+        let clock = Clock::start()?;
+        let (input, supervisor) = (Input::open()?, Supervisor::new(clock.clone())?);
+        Ok(Self {
+            recipe,
+            ignored,
+            input,
+            supervisor,
+            clock,
+            suspended_in_a_row: 0,
+            discarded: 0,
+            switches_itself: false,
+            listens_to_schedule: false,
+        })
+    }
+
+    /// The seconds that count against the budget.
+    pub fn elapsed(&self) -> f64 {
+        self.clock.read().seconds
     }
 
     pub fn interrupt(&self) -> Option<u8> {
@@ -61,6 +90,31 @@ impl<'a> Job<'a> {
     }
 
     pub fn run(&mut self, setting: Setting, limit: Option<f64>) -> Result<Outcome> {
+        self.until_unsuspended(|job| job.run_once(setting, limit))
+    }
+
+    /// Gives a profile if the run finishes.
+    pub fn profile(&mut self, setting: Setting, limit: Option<f64>) -> Result<(Outcome, Option<Profile>)> {
+        self.until_unsuspended(|job| job.profile_once(setting, limit))
+    }
+
+    /// A suspended run shows nothing, not even by failing. It is left to end, so that the job's files stay whole.
+    fn until_unsuspended<T>(&mut self, run: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+        loop {
+            let before = self.clock.read();
+            let result = run(self)?;
+            let was_suspended = self.clock.read().suspensions != before.suspensions;
+            self.suspended_in_a_row = if was_suspended { self.suspended_in_a_row + 1 } else { 0 };
+            if !was_suspended || self.suspended_in_a_row > MOST_DISCARDED {
+                return Ok(result);
+            }
+            // After an interrupt the next attempt starts nothing, and says so.
+            self.discarded += u32::from(self.interrupt().is_none());
+            self.clock.set_back(before);
+        }
+    }
+
+    fn run_once(&mut self, setting: Setting, limit: Option<f64>) -> Result<Outcome> {
         let command = self.recipe.command(setting)?;
         if setting.runtime == Runtime::Ferromp {
             return self.execute(command, limit);
@@ -70,8 +124,7 @@ impl<'a> Job<'a> {
         Ok(outcome)
     }
 
-    /// Gives a profile if the run finishes.
-    pub fn profile(&mut self, setting: Setting, limit: Option<f64>) -> Result<(Outcome, Option<Profile>)> {
+    fn profile_once(&mut self, setting: Setting, limit: Option<f64>) -> Result<(Outcome, Option<Profile>)> {
         let folder = tempfile::tempdir().context("cannot make a folder for the profile")?;
         let command = self.recipe.profiling(setting, &folder.path().join("profile.json"))?;
         let (outcome, facts) = self.execute_with_probe(command, limit)?;
@@ -117,7 +170,7 @@ impl<'a> Job<'a> {
 }
 
 /// Such as the shell's `<(zcat data.gz)`. A name of a standard stream is none, as each run has its own.
-fn is_pipe(word: &OsString) -> bool {
+fn is_pipe(word: &OsStr) -> bool {
     let Ok(file) = fs::metadata(word) else { return false };
     let is_same = |stream: fs::Metadata| (stream.dev(), stream.ino()) == (file.dev(), file.ino());
     file.file_type().is_fifo() && !(0..3).any(|stream| fs::metadata(format!("/dev/fd/{stream}")).is_ok_and(is_same))

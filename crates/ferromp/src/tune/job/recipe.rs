@@ -3,7 +3,7 @@
 use crate::launch;
 use crate::tune::setting::{Runtime, Setting};
 use anyhow::{Context, Result};
-use omp_sys::switching::{self, AUDITOR, OFF};
+use omp_sys::switching::{AUDITOR, OFF, RUNTIME};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -14,19 +14,18 @@ use std::process::Command;
 pub struct Recipe<'a> {
     words: &'a [OsString],
     program: PathBuf,
-    /// Ferromp in a shell that is switched.
+    /// Ferromp if the shell is switched, or the job switches itself.
     pub usual_runtime: Runtime,
     /// Whether the user's environment forbids switching.
-    is_off: bool,
+    pub is_off: bool,
 }
 
 impl<'a> Recipe<'a> {
     pub fn new(words: &'a [OsString]) -> Result<Self> {
-        let program = which::which(&words[0]).with_context(|| format!("cannot run {}", words[0].display()))?;
-        let is_off = env::var_os(OFF).is_some_and(|value| switching::is_off(value.as_bytes()) == Some(true));
-        let auditors = env::var_os("LD_AUDIT").unwrap_or_default();
-        let is_switched = env::split_paths(&auditors).any(|path| path.ends_with(AUDITOR));
-        let is_switched = is_switched && !is_off && launch::obstacle(&program).is_none();
+        let hint = if words[0].as_bytes().contains(&b'=') { " (variables go in front of `ferromp tune`)" } else { "" };
+        let program = which::which(&words[0]).with_context(|| format!("cannot run {}{hint}", words[0].display()))?;
+        let is_off = launch::is_off();
+        let is_switched = is_shell_switched() && !is_off && launch::obstacle(&program).is_none();
         Ok(Self { words, program, usual_runtime: if is_switched { Runtime::Ferromp } else { Runtime::Own }, is_off })
     }
 
@@ -78,6 +77,14 @@ impl<'a> Recipe<'a> {
         line.extend(self.words.iter().map(|word| quote(word)));
         line.join(" ")
     }
+}
+
+/// As by `ferromp env` or `ferromp run`. A saved line may name a prefix that is gone, and then switches nothing.
+fn is_shell_switched() -> bool {
+    let (auditors, depth) = (env::var_os("LD_AUDIT").unwrap_or_default(), Path::new(AUDITOR).iter().count());
+    let has_runtime = |folder: &Path| folder.join(RUNTIME).exists();
+    env::split_paths(&auditors)
+        .any(|path| path.ends_with(AUDITOR) && path.ancestors().nth(depth).is_some_and(has_runtime))
 }
 
 fn quote(word: &OsStr) -> String {

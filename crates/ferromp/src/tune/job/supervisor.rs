@@ -1,6 +1,7 @@
 //! Timing one run, stopping it when it is overdue, and leaving none of its processes behind.
 
-use crate::inspect;
+use super::clock::{Clock, TICK};
+use crate::inspect::{self, live};
 use anyhow::{Context, Result};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, kill};
@@ -16,14 +17,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-/// How often a waiting supervisor looks at the clock.
-const TICK: Duration = Duration::from_millis(100);
 /// A run without a limit is stopped after this many seconds without CPU time.
 const LONGEST_STANDSTILL: f64 = 10.0;
 /// How long an overdue run is watched, to tell whether it still computes.
 const WATCH: Duration = Duration::from_millis(150);
-/// How long processes get to clean up, as `mpirun` does, before they are killed.
-const GRACE: Duration = Duration::from_millis(300);
+/// How many seconds processes get to clean up, as `mpirun` does, before they are killed.
+const GRACE: f64 = 0.3;
+/// The profiler gets longer, as it removes its recordings only after its report.
+const PROFILER_GRACE: f64 = 4.0;
 
 pub enum Ending {
     Exited { status: ExitStatus, seconds: f64, cpu_seconds: f64 },
@@ -32,6 +33,7 @@ pub enum Ending {
 }
 
 pub struct Supervisor {
+    clock: Clock,
     /// Has a byte for each signal that has come.
     alarm: UnixStream,
     /// The number of the signal that asks us to stop, or 0. SeqCst, as `signal_hook` writes it.
@@ -41,19 +43,19 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new() -> Result<Self> {
+    pub fn new(clock: Clock) -> Result<Self> {
         // A process that leaves its parent and its session still becomes our child, and so can be found.
         nix::sys::prctl::set_child_subreaper(true)?;
         let ((alarm, bell), interrupt) = (UnixStream::pair()?, Arc::default());
         alarm.set_read_timeout(Some(TICK))?;
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP] {
             if !crate::launch::is_ignored(signal) {
                 signal_hook::flag::register_usize(signal, Arc::clone(&interrupt), signal as usize)?;
                 signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
             }
         }
         signal_hook::low_level::pipe::register(libc::SIGCHLD, bell)?;
-        Ok(Self { alarm, interrupt, inherited: inspect::descendants(std::process::id()) })
+        Ok(Self { clock, alarm, interrupt, inherited: inspect::descendants(std::process::id()) })
     }
 
     /// The signal that has asked us to stop.
@@ -78,9 +80,11 @@ impl Supervisor {
     }
 
     fn watch(&mut self, child: &mut Child, began: Instant, cpu_before: f64, limit: Option<f64>) -> Result<Ending> {
-        let (mut waited, mut next_look, mut ticks) = (0.0, 1.0, 0);
+        let (start, mut next_look, mut ticks) = (self.clock.read(), 1.0, 0);
         let mut still_since = 0.0;
         loop {
+            // Time in which we were suspended with the job does not make it overdue.
+            let waited = self.clock.read().seconds - start.seconds;
             let (status, seconds) = (child.try_wait()?, began.elapsed().as_secs_f64());
             // Ctrl-C reaches the job too, and its death by that is no fault.
             if self.interrupt().is_some() {
@@ -91,25 +95,23 @@ impl Supervisor {
             }
             if limit.is_none() && waited >= next_look {
                 let earlier = std::mem::replace(&mut ticks, self.cpu_ticks());
-                still_since = if ticks == earlier { still_since } else { waited };
+                still_since = if ticks == earlier && !self.is_any_active() { still_since } else { waited };
                 next_look += 1.0;
             }
             if waited >= limit.unwrap_or(still_since + LONGEST_STANDSTILL) {
                 return Ok(self.examine(child.id(), waited));
             }
-            let asleep_since = Instant::now();
             // A signal, a time-out and an interrupted call all mean: look again.
             _ = self.alarm.read(&mut [0; 64]);
-            // Time in which we were suspended with the job, as by Ctrl-Z, does not make it overdue.
-            waited += asleep_since.elapsed().min(2 * TICK).as_secs_f64();
         }
     }
 
     fn examine(&self, pid: u32, seconds: f64) -> Ending {
         let before = self.cpu_ticks();
         sleep(WATCH);
-        let is_still = self.cpu_ticks() == before;
-        let (inspection, has_deadlock) = inspect::describe(pid).unwrap_or_else(|error| (format!("{error:#}\n"), false));
+        let is_still = self.cpu_ticks() == before && !self.is_any_active();
+        let (inspection, has_deadlock) = inspect::describe(pid)
+            .unwrap_or_else(|error| (format!("Its threads cannot be shown: {}\n", error.root_cause()), false));
         Ending::Stopped { seconds, is_stuck: is_still || has_deadlock, inspection }
     }
 
@@ -118,6 +120,13 @@ impl Supervisor {
         let mut processes = inspect::descendants(std::process::id());
         processes.retain(|pid| !self.inherited.contains(pid) && !others.contains(pid));
         processes
+    }
+
+    /// Whether a thread of the job wants a processor. On a crowded machine it may get none for a while.
+    fn is_any_active(&self) -> bool {
+        let threads = |pid| live::numbered(format!("/proc/{pid}/task").as_ref());
+        let mut threads = self.processes().into_iter().flat_map(threads);
+        threads.any(|(_, folder)| live::status(&folder).is_some_and(|status| status.state == 'R'))
     }
 
     /// The CPU time of the job's processes and of the children that they have waited for.
@@ -133,20 +142,30 @@ impl Supervisor {
 
     /// Ends the job's processes. One that is beyond our rights, or stuck in the kernel, is given up after a while.
     fn clean_up(&self) {
-        let began = Instant::now();
+        let start = self.clock.read();
+        let waited = || self.clock.read().seconds - start.seconds;
         let mut signal = Some(Signal::SIGTERM);
-        while has_children_after_reaping() && began.elapsed() < 20 * GRACE {
-            let processes = self.processes();
+        while has_children_after_reaping() && waited() < 20.0 * GRACE {
+            let mut processes = self.processes();
             if processes.is_empty() {
                 break;
+            }
+            if signal == Some(Signal::SIGKILL) && waited() < PROFILER_GRACE {
+                processes.retain(|&pid| !is_profiler(pid));
             }
             if let Some(signal) = signal {
                 processes.into_iter().for_each(|pid| _ = kill(Pid::from_raw(pid as i32), signal));
             }
             sleep(Duration::from_millis(5));
-            signal = (began.elapsed() > GRACE).then_some(Signal::SIGKILL);
+            signal = (waited() > GRACE).then_some(Signal::SIGKILL);
         }
     }
+}
+
+/// `ferromp run` becomes the job, so no other process of a run stays our own program.
+fn is_profiler(pid: u32) -> bool {
+    let program = std::fs::read_link(format!("/proc/{pid}/exe"));
+    program.is_ok_and(|program| std::env::current_exe().is_ok_and(|ours| ours == program))
 }
 
 fn has_children_after_reaping() -> bool {

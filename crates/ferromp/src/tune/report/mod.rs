@@ -31,7 +31,9 @@ pub struct Report {
     /// Whether more runs are unlikely to find a gain of 4% or more among the best settings.
     is_settled: bool,
     is_interrupted: bool,
-    /// What the tuning took, profiles included.
+    /// Whether the runs on the job's own runtime loaded Ferromp too.
+    is_always_on_ferromp: bool,
+    /// What the tuning took, with profiles and without suspended runs.
     seconds: f64,
     runs: usize,
     cores: u32,
@@ -40,7 +42,7 @@ pub struct Report {
     /// By threads, then by the number of changes.
     settings: Vec<Row>,
     scaling: Option<Scaling>,
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -112,7 +114,8 @@ impl Report {
             gain: None,
             is_settled: true,
             is_interrupted: job.interrupt().is_some(),
-            seconds: progress.elapsed(),
+            is_always_on_ferromp: job.switches_itself,
+            seconds: job.elapsed(),
             runs: progress.runs(),
             cores: space.cores,
             base_threads: None,
@@ -182,11 +185,19 @@ fn notes(job: &Job, space: &Space, conclusion: &Conclusion) -> Vec<String> {
         notes.push(format!("The program cannot be switched to Ferromp, because {reason}. It was tuned as it is."));
     }
     if job.switches_itself {
+        notes.push("The job loads Ferromp whatever FERROMP_OFF says, so its own runtime is Ferromp too.".into());
+    }
+    if space.cores == 1 {
         notes.push(
-            "The job loads Ferromp by itself, so that is its own runtime here. If it can have another, \
-             `FERROMP_OFF=1 ferromp tune` compares the two."
-                .into(),
+            "The job may use only one processor. A launcher's binding, as by mpirun, or a CPU limit may be why.".into(),
         );
+    }
+    if job.discarded > 0 {
+        notes.push(format!("Runs that were suspended, and so were made again: {}.", job.discarded));
+    }
+    let only_hangs = conclusion.ledger.entries.iter().all(|entry| matches!(entry.fault, Some(Fault::Hangs { .. })));
+    if only_hangs && conclusion.ledger.has_fault(space.given()) {
+        notes.push("If the job only waits, as for other hosts, give a --budget of some 30 times its length.".into());
     }
     if let Some(reference) = conclusion.reference.filter(|&it| it != space.given() && conclusion.advice.is_some()) {
         notes.push(format!(

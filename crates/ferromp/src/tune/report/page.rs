@@ -58,6 +58,12 @@ fn block(block: Block) -> String {
     }
 }
 
+/// The next number that looks round on an axis.
+fn round_up(value: f64) -> f64 {
+    let unit = 10f64.powf(value.log10().floor());
+    [1.0, 1.5, 2.0, 3.0, 4.0, 5.0].into_iter().find(|factor| factor * unit >= value).unwrap_or(10.0) * unit
+}
+
 impl Plot {
     /// `rows` are in the order of their threads.
     fn draw(&self, rows: &[Row]) -> Option<String> {
@@ -69,11 +75,12 @@ impl Plot {
             LEFT + (RIGHT - LEFT) * (0.05 + 0.9 * share)
         };
         // The wide interval of a single run must not flatten the curve.
-        let highest = 1.2 * points.iter().map(|(_, figure)| figure.value).fold(0.0, f64::max);
+        let step = round_up(1.1 * points.iter().map(|(_, figure)| figure.value).fold(0.0, f64::max) / 4.0);
+        let highest = 4.0 * step;
         let y = |value: f64| BOTTOM - (BOTTOM - TOP) * (value / highest).min(1.0);
 
         let mut shapes = String::new();
-        for value in (0..=4).map(|step| highest * f64::from(step) / 4.0) {
+        for value in (0..=4).map(|steps| step * f64::from(steps)) {
             let (y, label) = (y(value), if value == 0.0 { "0".into() } else { (self.show)(value) });
             _ = write!(shapes, r#"<path class="grid" d="M{LEFT} {y:.1}H{RIGHT}"/>"#);
             _ = write!(shapes, r#"<text class="value" x="{}" y="{y:.1}">{label}</text>"#, LEFT - 6.0);

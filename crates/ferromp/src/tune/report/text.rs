@@ -62,11 +62,17 @@ pub fn details(report: &Report) -> Vec<Block> {
     blocks
 }
 
-/// The value, and the factor to the ends of its interval as a percentage.
+/// An interval's ends are equal factors away, which a percentage hides only while they are small.
+fn is_wide(value: f64, high: f64) -> bool {
+    high >= 1.5 * value
+}
+
+/// The value, and the factor to the ends of its interval.
 fn with_margin(figure: Option<Figure>, show: fn(f64) -> String) -> String {
     match figure {
         None => "-".into(),
         Some(Figure { value, high, .. }) if high == value => show(value),
+        Some(Figure { value, high, .. }) if is_wide(value, high) => format!("{} ×÷{:.1}", show(value), high / value),
         Some(Figure { value, high, .. }) => format!("{} ±{:>3}", show(value), percent((high / value - 1.0).max(0.01))),
     }
 }
@@ -92,9 +98,11 @@ fn times(report: &Report) -> Table {
 }
 
 fn legend(report: &Report) -> String {
-    let base = report.base_threads.map(|threads| format!(" Speed-up is over {}.", threads_in_words(threads)));
+    let base = report
+        .base_threads
+        .map(|threads| format!(" Speed-up and efficiency are relative to {}.", threads_in_words(threads)));
     let (runs, seconds) = (report.runs, duration(report.seconds));
-    format!("{runs} runs in {seconds}. ± gives the 95% interval.{}", base.unwrap_or_default())
+    format!("{runs} runs in {seconds}. ± or ×÷ gives the 95% interval.{}", base.unwrap_or_default())
 }
 
 /// What happened, and the lines that show it.
@@ -138,22 +146,24 @@ fn scaling(Scaling { threads, seconds, losses, .. }: &Scaling) -> Vec<Block> {
 
 /// Only the usual number of threads is run on both runtimes alike.
 fn runtimes(report: &Report) -> Option<String> {
-    let time = |runtime| {
+    let plain = |runtime| {
         let row = report.settings.iter().find(|row| row.runtime == runtime && row.variables.is_empty())?;
-        row.seconds.filter(|_| row.fault.is_none())
+        Some((row, row.seconds.filter(|_| row.fault.is_none() && !report.is_always_on_ferromp)?))
     };
-    let (own, ferromp) = (time(Runtime::Own)?, time(Runtime::Ferromp)?);
-    let ratio = own.value / ferromp.value;
-    Some(if own.high * 1.02 < ferromp.low {
-        format!(
-            "With nothing else changed, the job's own runtime wins: it is {:.2} times as fast as Ferromp.",
-            1.0 / ratio
-        )
-    } else if ferromp.high * 1.02 < own.low {
-        format!("With nothing else changed, Ferromp is {ratio:.2} times as fast as the job's own runtime.")
-    } else {
-        "With nothing else changed, Ferromp and the job's own runtime are within the noise of each other.".into()
-    })
+    let mut both = [plain(Runtime::Own)?, plain(Runtime::Ferromp)?];
+    both.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
+    let [(winner, fast), (loser, slow)] = both;
+    // One run may have been disturbed, and a gain that the advice did not take was not proved.
+    let is_sure = loser.runs.len() > 1 && !loser.is_advised;
+    let ratio = slow.value / fast.value;
+    let outcome = match (winner.runtime, is_sure) {
+        _ if fast.high * 1.02 >= slow.low => "the runs do not tell Ferromp and the job's own runtime apart".into(),
+        (Runtime::Own, true) => format!("the job's own runtime wins: it is {ratio:.2} times as fast as Ferromp"),
+        (Runtime::Own, false) => format!("the job's own runtime seemed {ratio:.2} times as fast as Ferromp"),
+        (Runtime::Ferromp, true) => format!("Ferromp is {ratio:.2} times as fast as the job's own runtime"),
+        (Runtime::Ferromp, false) => format!("Ferromp seemed {ratio:.2} times as fast as the job's own runtime"),
+    };
+    Some(format!("With nothing else changed, {outcome}."))
 }
 
 /// What a tuning that the noise has left open may have missed.
@@ -163,10 +173,12 @@ fn doubt(report: &Report) -> String {
     let advised = report.settings.iter().find(|row| row.is_advised);
     let lead = fastest.zip(advised).map(|(fastest, advised)| (&fastest.label, seconds(&advised) / seconds(&fastest)));
     let what = match lead {
-        Some((label, lead)) if lead > 1.05 => format!("This seemed {lead:.2} times as fast as the advice: {label}."),
-        _ => "The best settings were close.".into(),
+        Some((label, lead)) if lead > 1.05 => {
+            format!("Not proved: \"{label}\" seemed {lead:.2} times as fast as the advice below.")
+        }
+        _ => "The noise was too high to rule out a setting that is a little faster than the advice below.".into(),
     };
-    format!("{what}\nThe noise was too high to be sure. A larger --budget or a quieter machine may settle it.\n")
+    format!("{what}\nA larger --budget or a quieter machine may settle that.\n")
 }
 
 /// Ends with what leads to the command.
@@ -177,6 +189,9 @@ pub fn advice(report: &Report) -> String {
     } else if !report.is_settled && report.command.is_some() {
         text += &doubt(report);
     }
+    if report.gain.is_some_and(|gain| gain.low < 1.0) {
+        text += "The advice beats even the better runs of the job as given, but the size of the gain is unsure.\n";
+    }
     let advised = report.settings.iter().find(|row| row.is_advised).map_or("", |row| &row.label);
     _ = match (report.verdict, report.gain) {
         (Verdict::Change, Some(Figure { value, low, high })) => {
@@ -186,6 +201,7 @@ pub fn advice(report: &Report) -> String {
             )
         }
         (Verdict::Change, None) => write!(text, "Advice: {advised}. It is the best of those that work:"),
+        (Verdict::NoChange, _) if report.is_interrupted => write!(text, "Advice: no change. No gain is proved yet:"),
         (Verdict::NoChange, _) => write!(text, "Advice: no change. No setting gains beyond the noise:"),
         (Verdict::NoOpenmp, _) => write!(
             text,
@@ -195,7 +211,10 @@ pub fn advice(report: &Report) -> String {
         (Verdict::NothingWorks, _) => {
             write!(text, "No advice: the job worked under none of the settings that were tried.")
         }
-        (Verdict::Undecided, _) => write!(text, "No advice: the tuning ended before the job had run as given."),
+        (Verdict::Undecided, _) if report.is_interrupted => {
+            write!(text, "No advice: the job had not yet run as given.")
+        }
+        (Verdict::Undecided, _) => write!(text, "No advice: the --budget ended before the job had run as given."),
     };
     text
 }

@@ -9,6 +9,8 @@ use serde::Serialize;
 const BORROWED_EVIDENCE: f64 = 5.0;
 /// Settings that take more than this many times the best are often erratic too, and lend no noise to others.
 const SIMILAR: f64 = 1.5;
+/// A busy machine may make a single run take this many times as long, however steady the others were.
+const WORST_DISTURBANCE: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Run {
@@ -74,12 +76,14 @@ pub struct Entry {
     /// The distinct outputs of those.
     pub outputs: Vec<Printed>,
     pub fault: Option<Fault>,
+    /// How many runs of any setting had finished with its latest.
+    pub turn: usize,
     /// For each measure.
     summaries: [Summary; 2],
 }
 
 impl Entry {
-    pub fn add(&mut self, run: Run, printed: Printed) {
+    fn add(&mut self, run: Run, printed: Printed) {
         self.runs.push(run);
         if !self.outputs.contains(&printed) {
             self.outputs.push(printed);
@@ -127,6 +131,13 @@ impl Ledger {
         &mut self.entries[position]
     }
 
+    pub fn add(&mut self, setting: Setting, run: Run, printed: Printed) {
+        let earlier: usize = self.entries.iter().map(|entry| entry.runs.len()).sum();
+        let entry = self.enter(setting);
+        entry.add(run, printed);
+        entry.turn = earlier + 1;
+    }
+
     pub fn has_fault(&self, setting: Setting) -> bool {
         self.get(setting).is_some_and(|entry| entry.fault.is_some())
     }
@@ -141,19 +152,37 @@ impl Ledger {
         self.get(setting).filter(|entry| entry.fault.is_none())?.typical(Measure::Time)
     }
 
+    /// Whether the `excess` of a setting could come from one run that the machine disturbed.
+    pub fn may_be_fluke(&self, setting: Setting, excess: Estimate) -> bool {
+        self.get(setting).is_none_or(|entry| entry.runs.len() < 2) && excess.value < WORST_DISTURBANCE.ln()
+    }
+
     pub fn best_seconds(&self) -> Option<f64> {
         self.sound().filter_map(|entry| entry.typical(Measure::Time)).min_by(f64::total_cmp)
     }
 
-    /// From the runs of one race, or from all.
-    pub fn estimate(&self, setting: Setting, race: Option<usize>, measure: Measure) -> Option<Estimate> {
-        let (entry, best) = (self.get(setting)?, self.best_seconds().unwrap_or(0.0));
+    /// The noise that the other good settings lend to one.
+    fn borrowed_noise(&self, setting: Setting, measure: Measure) -> Noise {
+        let best = self.best_seconds().unwrap_or(0.0);
         let is_similar = |other: &&Entry| other.typical(Measure::Time).is_some_and(|seconds| seconds < SIMILAR * best);
         let others = self.sound().filter(|other| other.setting != setting).filter(is_similar);
-        let borrowed = others.map(|other| other.noise(measure)).fold(Noise::GUESS, Noise::pooled);
+        others.map(|other| other.noise(measure)).fold(Noise::GUESS, Noise::pooled).capped(BORROWED_EVIDENCE)
+    }
+
+    /// From the runs of one race, or from all.
+    pub fn estimate(&self, setting: Setting, race: Option<usize>, measure: Measure) -> Option<Estimate> {
+        let entry = self.get(setting)?;
         let values = measure.logarithms(entry.runs_in(race));
         let own = if race.is_some() { entry.noise(measure) } else { Noise::of(&values) };
-        Estimate::of(&values, own.pooled(borrowed.capped(BORROWED_EVIDENCE)))
+        Estimate::of(&values, own.pooled(self.borrowed_noise(setting, measure)))
+    }
+
+    /// How much longer `setting` would take than `other`, by all their runs, if none of its own were slower than their
+    /// median. Very slow runs widen an interval more than they move it, and so would hide the very loss that they are.
+    pub fn least_excess(&self, setting: Setting, other: Setting) -> Option<Estimate> {
+        let values = statistics::capped_at_median(&Measure::Time.logarithms(&self.get(setting)?.runs));
+        let noise = Noise::of(&values).pooled(self.borrowed_noise(setting, Measure::Time));
+        Some(Estimate::of(&values, noise)?.minus(self.estimate(other, None, Measure::Time)?))
     }
 
     /// How much longer `setting` takes than `other`: by their runs in `race` if both have some there, else by all.

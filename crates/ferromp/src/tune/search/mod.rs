@@ -168,12 +168,14 @@ impl Search<'_> {
         if !leader.is_plain() {
             settings.extend(space.with_each_binding_and_wait(leader));
         }
+        // One thread has no use for the other changes.
+        settings.retain(|&setting| setting.is_plain() || space.threads(setting) > 1);
         settings
     }
 
     /// A race of the leader against those settings that are new, in at most a `share` of the time that is left.
     fn challenge(&mut self, leader: Setting, challengers: Vec<Setting>, share: f64) -> Result<Setting> {
-        let reserve = (1.0 - share) * self.trials.time_left();
+        let reserve = ((1.0 - share) * self.trials.time_left()).max(self.seconds_for_proof(leader));
         let mut contenders = vec![leader];
         for challenger in challengers {
             let is_new = self.ledger().get(challenger).is_none() && !contenders.contains(&challenger);
@@ -189,6 +191,28 @@ impl Search<'_> {
         self.round(&contenders)?;
         self.further_rounds(&contenders, reserve, false)?;
         Ok(self.standings(&contenders).choice().unwrap_or(leader))
+    }
+
+    /// What the shortest final would take. A better leader is of no use without one.
+    fn seconds_for_proof(&self, leader: Setting) -> f64 {
+        let seconds = |setting| self.trials.expected_seconds(setting);
+        if self.needs_proof(leader) { seconds(leader) + seconds(self.space.given()) } else { 0.0 }
+    }
+
+    /// A loss that is beyond all doubt needs no more of the slowest runs.
+    fn needs_proof(&self, leader: Setting) -> bool {
+        let (ledger, given) = (self.ledger(), self.space.given());
+        let is_far_behind = ledger
+            .excess(given, leader, None)
+            .is_some_and(|it| it.confidence_above(2f64.ln()) > 0.999 && !ledger.may_be_fluke(given, it));
+        given != leader && !is_far_behind && !ledger.has_fault(given)
+    }
+
+    /// The right advice is worth more than the profiles that time is kept for. True if that time is now the search's.
+    fn gives_up_profiles(&mut self) -> bool {
+        let is_worth_it =
+            Standings::new(self.ledger(), &self.space, &self.tried(), None).wanting_proof(true).is_much_at_stake();
+        is_worth_it && std::mem::take(&mut self.trials.reserve) > 0.0
     }
 
     /// Runs each setting once. False if the time did not suffice.
@@ -250,9 +274,7 @@ impl Search<'_> {
         let places = ((affordable_runs / 5.0) as usize).clamp(2, 5);
 
         let mut finalists = vec![leader];
-        // A loss that is beyond all doubt needs no more of the slowest runs.
-        let is_far_behind = ledger.excess(given, leader, None).is_some_and(|it| it.confidence_above(2f64.ln()) > 0.999);
-        finalists.extend((given != leader && !is_far_behind).then_some(given));
+        finalists.extend(self.needs_proof(leader).then_some(given));
         finalists.extend(others);
         finalists.retain(|&setting| !ledger.has_fault(setting));
         finalists.truncate(places);
@@ -262,14 +284,17 @@ impl Search<'_> {
     fn conclude(mut self, leader: Option<Setting>) -> Result<Conclusion> {
         let finalists = leader.map_or_else(Vec::new, |leader| self.finalists(leader));
         self.trials.race += 1;
-        let had_final = self.round(&finalists)?;
+        let had_final = self.round(&finalists)? || self.gives_up_profiles() && self.round(&finalists)?;
         if had_final {
             self.further_rounds(&finalists, 0.0, true)?;
+            if self.gives_up_profiles() {
+                self.further_rounds(&finalists, 0.0, true)?;
+            }
         }
         let has_survivor = had_final && self.standings(&finalists).choice().is_some();
         let (contenders, race) = if has_survivor { (finalists, Some(self.trials.race)) } else { (self.tried(), None) };
         let standings = Standings::new(self.ledger(), &self.space, &contenders, race).wanting_proof(true);
-        let (advice, given) = (standings.choice(), self.space.given());
+        let (advice, given) = (standings.choice().map(|winner| standings.simplest_like(winner)), self.space.given());
         let gain = advice.filter(|&advice| advice != given && !self.ledger().has_fault(given));
         Ok(Conclusion {
             advice,

@@ -84,6 +84,13 @@ pub fn level(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| mean(&trim(values)))
 }
 
+/// Of an even number of values, the lower of the two in the middle is taken.
+pub fn capped_at_median(values: &[f64]) -> Vec<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    values.iter().map(|value| value.min(sorted[(sorted.len() - 1) / 2])).collect()
+}
+
 fn trim(values: &[f64]) -> Vec<f64> {
     let (mut sorted, cut) = (values.to_vec(), values.len() / TRIMMED);
     sorted.sort_by(f64::total_cmp);

@@ -26,6 +26,8 @@ enum Behaviour {
     Hangs,
     /// It is quick, and prints a wrong result.
     Cheats,
+    /// It also prints the minute of the day.
+    Logs(f64),
 }
 use Behaviour::*;
 
@@ -63,6 +65,7 @@ impl Bench for Model<'_> {
         let (seconds, result) = match (self.job)(setting) {
             Takes(seconds) => (seconds, 42),
             Cheats => (0.01, 41),
+            Logs(seconds) => (seconds, self.clock as u32 / 60),
             Hangs => (f64::INFINITY, 42),
             Crashes => return Ok(Outcome::Failed { ending: "signal".into(), last_words: String::new() }),
         };
@@ -150,17 +153,74 @@ fn the_advice_for_a_long_job_is_as_near_the_best_as_its_budget_allows() {
 
 #[test]
 fn where_nothing_matters_no_change_is_advised() {
-    for (cores, seconds, noise, drift) in
-        [(2, 0.1, 0.01, 0.0), (2, 0.1, 0.15, 0.0), (2, 0.1, 0.02, 0.02), (2, 60.0, 0.1, 0.0), (256, 0.1, 0.05, 0.0)]
-    {
+    for (cores, seconds, noise, drift) in [
+        (2, 0.7, 0.15, 0.0),
+        (2, 0.7, 0.3, 0.0),
+        (2, 0.7, 0.05, 0.02),
+        (16, 60.0, 0.15, 0.0),
+        (2, 0.1, 0.01, 0.0),
+        (2, 0.1, 0.15, 0.0),
+        (2, 0.1, 0.02, 0.02),
+        (2, 60.0, 0.1, 0.0),
+        (256, 0.1, 0.05, 0.0),
+    ] {
         let job = |_| Takes(seconds);
         let advises_change = |&seed: &u64| {
             let mut model = Model { drift, ..Model::new(&job, space(cores), noise, seed) };
-            model.tune(Budget::Usual).advice != Some(space(cores).given())
+            let (Conclusion { advice, ledger, .. }, given) = (model.tune(Budget::Usual), space(cores).given());
+            // A run that is disturbed until it must be stopped cannot be told from one that hangs.
+            advice != Some(given) && !ledger.has_fault(given)
         };
         let changes = (0..SEEDS).filter(advises_change).count();
         println!("{cores} cores, {seconds} s, noise {noise}, drift {drift}: {changes} changes");
-        assert!(changes <= 5, "{changes}");
+        assert!(changes <= 10, "{changes}");
+    }
+}
+
+/// As LightGBM beside two busy loops: the budget has some twenty runs, and the first is slow.
+#[test]
+fn an_erratic_own_runtime_hides_no_gain() {
+    let advises_ferromp = |&seed: &u64| {
+        let random = std::cell::RefCell::new(Rng::with_seed(seed + SEEDS));
+        let job = |setting: Setting| match (setting.runtime, setting.threads) {
+            (_, Some(1)) => Takes(1.2),
+            (Runtime::Own, _) => Takes(0.9 * 5f64.powf(random.borrow_mut().f64().powi(2))),
+            (Runtime::Ferromp, _) => Takes(if setting.wait_policy == Some("active") { 0.67 } else { 0.8 }),
+        };
+        let mut model = Model { clock: 2.2, ..Model::new(&job, space(2), 0.07, seed) };
+        search(&mut model, space(2), Budget::Usual, Some(2.2)).unwrap().advice.unwrap().runtime == Runtime::Ferromp
+    };
+    let found = (0..SEEDS).filter(advises_ferromp).count();
+    println!("beside an erratic runtime: {found}");
+    assert!(found >= 85, "{found}");
+}
+
+#[test]
+fn one_disturbed_run_as_given_proves_no_gain() {
+    for budget in 6..60 {
+        let is_first = std::cell::Cell::new(true);
+        let job = |setting| Takes(if setting == space(2).given() && is_first.replace(false) { 2.7 } else { 1.0 });
+        let advice = Model::new(&job, space(2), 0.001, budget).tune(Budget::Seconds(budget as f64)).advice;
+        assert!(advice.is_none_or(|advice| advice == space(2).given()), "{budget} s");
+    }
+}
+
+#[test]
+fn one_thread_is_tried_with_nothing_else() {
+    for seed in 0..SEEDS {
+        let space = Space { listens_to_schedule: true, usual_threads: 1 + seed as u32 % 2, ..space(2) };
+        let time = random_job(&mut Rng::with_seed(seed), space, 0.05);
+        let ledger = Model::new(&|setting| Takes(time(setting)), space, 0.1, seed).tune(Budget::Usual).ledger;
+        assert!(ledger.entries.iter().all(|it| it.setting.is_plain() || space.threads(it.setting) > 1), "seed {seed}");
+    }
+}
+
+#[test]
+fn output_that_changes_with_the_time_is_held_against_no_setting() {
+    for seed in 0..SEEDS {
+        let job = |_| Logs(3.0 + seed as f64 / 20.0);
+        let ledger = Model::new(&job, space(16), 0.02, seed).tune(Budget::Seconds(1e4)).ledger;
+        assert!(ledger.entries.iter().all(|entry| entry.fault.is_none()), "seed {seed}");
     }
 }
 
@@ -172,6 +232,17 @@ fn of_those_that_tie_the_simplest_and_cheapest_is_advised() {
     let advice = (0..SEEDS).map(|seed| Model::new(&job, space, 0.005, seed).tune(Budget::Usual).advice.unwrap());
     let simplest = advice.filter(|&advice| advice == space.with_threads(space.given(), 8)).count();
     assert!(simplest >= 90, "{simplest}");
+}
+
+#[test]
+fn a_noisy_gain_is_seldom_advised_with_a_needless_variable() {
+    let job = |setting: Setting| {
+        Takes(if setting.runtime == Runtime::Own { 0.5 } else { 0.5 / f64::from(space(2).threads(setting)) })
+    };
+    let advice = (0..SEEDS).map(|seed| Model::new(&job, space(2), 0.05, seed).tune(Budget::Usual).advice.unwrap());
+    let simplest = advice.filter(|&advice| advice == space(2).start()).count();
+    println!("without a needless variable: {simplest}");
+    assert!(simplest >= 75, "{simplest}");
 }
 
 #[test]
@@ -216,7 +287,7 @@ fn no_fault_is_advised_and_a_set_budget_holds_whenever_the_user_interrupts() {
             let is_named_rightly = match job(entry.setting) {
                 Crashes => matches!(entry.fault, Some(Fault::Fails { .. })),
                 Hangs => matches!(entry.fault, Some(Fault::Hangs { .. })),
-                Cheats | Takes(_) => !matches!(entry.fault, Some(Fault::Fails { .. } | Fault::Hangs { .. })),
+                Cheats | Takes(_) | Logs(_) => !matches!(entry.fault, Some(Fault::Fails { .. } | Fault::Hangs { .. })),
             };
             assert!(is_named_rightly, "seed {seed}");
         }

@@ -116,7 +116,7 @@ impl Trials<'_> {
         let limit = patience.map(|patience| patience.min(left)).or(self.budget.first_limit(self.bench.elapsed()));
         let fault = match self.bench.run(setting, limit)? {
             Outcome::Finished { seconds, cpu_seconds, printed } => {
-                self.ledger.enter(setting).add(Run { race: self.race, seconds, cpu_seconds }, printed);
+                self.ledger.add(setting, Run { race: self.race, seconds, cpu_seconds }, printed);
                 return Ok(true);
             }
             Outcome::Interrupted => {
@@ -151,7 +151,9 @@ impl Trials<'_> {
             let Some(entry) = self.ledger.get(setting).filter(|entry| entry.fault.is_none()) else { break };
             let Some(difference) = printed::difference(&reference.outputs, &entry.outputs) else { break };
             let (witness, runs) = (reference.setting, reference.runs.len());
-            let wants_more = runs < self.cheap_runs(witness).clamp(2, MOST_WITNESSES);
+            // What changes slowly, such as the date, shows as noise only in a later run.
+            let is_stale = reference.turn < entry.turn;
+            let wants_more = is_stale || runs < self.cheap_runs(witness).clamp(2, MOST_WITNESSES);
             if !(wants_more && self.run(witness)?) {
                 self.ledger.enter(setting).fault = Some(Fault::PrintsOther(difference));
             }
