@@ -123,7 +123,7 @@ fn the_calls_of_gcc_17_work_and_bring_their_events() {
 fn run_in_all_teams(program: &Path, name: &str) {
     let checker = build_library("gcc", "tools/checker.c");
     for threads in TEAM_SIZES {
-        construct(on_ferromp(program), name, threads).succeeds();
+        assert_eq!(construct(on_ferromp(program), name, threads).succeeds().stderr, "");
         construct(on_ferromp(program), name, threads).env("OMP_TOOL_LIBRARIES", &checker).succeeds();
     }
 }
@@ -135,7 +135,7 @@ fn dependences_reach_through_transparent_tasks() {
 }
 
 #[test]
-fn cancellation_completes_tasks_whose_events_are_yet_to_come() {
+fn cancellation_completes_tasks_whose_events_cannot_come() {
     let name = "abi/cancelled_events.c";
     compilers(name).into_iter().for_each(|compiler| run_in_all_teams(&build(compiler, name, &[]), name));
 }

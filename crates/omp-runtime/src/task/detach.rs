@@ -111,7 +111,7 @@ pub(super) fn complete_after_event(scheduler: &Scheduler, task: TaskRef) {
 }
 
 /// Unlike a member's deque, its ranked list may hold tasks that do not descend from its current one.
-fn offer_to_team(member: &MemberTasks, task: TaskRef) {
+pub(super) fn offer_to_team(member: &MemberTasks, task: TaskRef) {
     member.push_ranked(&[task]);
     member.team().call_for_help();
 }

@@ -4,7 +4,7 @@ use super::counting::Decrement;
 use super::depend::transparent;
 use super::record::State;
 use super::spawn::DEEP;
-use super::{Flags, Scheduler, SchedulingPoint, Task, TaskRef, detach, report};
+use super::{Flags, Scheduler, SchedulingPoint, Task, TaskRef, detach, report, revocable};
 use crate::events::{self, Wait};
 use crate::os::call;
 use ompt::{CancelFlags, TaskStatus};
@@ -41,21 +41,20 @@ impl Scheduler {
     #[inline(always)]
     pub(super) fn run_code(&self, _: SchedulingPoint, task: TaskRef) {
         self.call_task_function(task, task.function.get());
-        if task.has(Flags::RESUMES | Flags::HAS_DESTRUCTOR | Flags::TRANSPARENT) {
+        if task.has(Flags::RESUMES | Flags::HAS_DESTRUCTOR | Flags::HOLDS_BACK) {
             self.run_rest(task);
         }
     }
 
-    /// Runs the later parts of an untied task, the wait of a transparent one, and the destructor.
+    /// Runs the later parts of an untied task, the end of a transparent one, and the destructor.
     #[inline(never)]
     pub(super) fn run_rest(&self, task: TaskRef) {
         while task.has(Flags::RESUMES) {
             task.remove_flags(Flags::RESUMES);
             self.call_task_function(task, task.function.get());
         }
-        // A task that is taken back unstarted is not the current one, and has no children.
-        if task.has(Flags::TRANSPARENT) && task == self.task() {
-            transparent::export_children(Self::running());
+        if task.has(Flags::HOLDS_BACK) {
+            transparent::stop_holding_back(self);
         }
         if task.has(Flags::HAS_DESTRUCTOR) {
             self.call_task_function(task, task.destructor());
@@ -115,6 +114,9 @@ impl Scheduler {
         let outer_wait = self.waiter.wait.replace(Wait::NONE);
         self.begin_in_full(task, status, cancelled);
         if cancelled.is_some() {
+            if task.has(Flags::REVOCABLE) {
+                revocable::discard(task);
+            }
             self.run_rest(task);
         } else {
             run();

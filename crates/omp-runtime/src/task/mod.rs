@@ -33,7 +33,7 @@ pub(crate) use queues::{MemberTasks, Queue, TeamTasks};
 pub use record::{Flags, NewTask};
 pub(crate) use record::{Task, TaskRef};
 pub use reductions::{ReductionVariable, Reductions};
-pub(crate) use revocable::revoke_cancelled_events;
+pub(crate) use revocable::watch_cancelled_events;
 pub use taskloop::{Grain, Taskloop};
 
 use crate::config::Icvs;

@@ -5,7 +5,8 @@
 //! team's barrier. `docs/reliability.md` lists the same places.
 
 use super::counting::count_in;
-use super::{NewTask, Scheduler, TaskRef};
+use super::depend::transparent;
+use super::{Flags, NewTask, Scheduler, TaskRef};
 use crate::events::{self, CallSite, Wait};
 use ompt::{State, TaskStatus};
 
@@ -40,6 +41,9 @@ impl Scheduler {
 
     pub fn taskyield(&'static self, site: CallSite) {
         let _frame = events::enter_frame(self, site);
+        if self.task().has(Flags::TRANSPARENT) {
+            transparent::lift_holds(self);
+        }
         if !self.run_one(SchedulingPoint(()), TaskStatus::Yield) && self.waiter.is_in_the_way() {
             self.waiter.make_way();
         }

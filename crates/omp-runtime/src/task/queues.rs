@@ -74,6 +74,8 @@ pub(crate) struct MemberTasks {
     pub ranked: CachePadded<Ranked<TaskRef>>,
     pub queue: Queue,
     pub(super) post: Post,
+    /// The last phase in which it yielded its core for a taskloop.
+    pub(super) made_way_in: Cell<u64>,
 }
 
 impl MemberTasks {
@@ -89,6 +91,7 @@ impl MemberTasks {
             ranked: Default::default(),
             queue: Default::default(),
             post: Default::default(),
+            made_way_in: Cell::new(0),
         }
     }
 

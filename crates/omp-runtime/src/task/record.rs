@@ -72,10 +72,12 @@ bitflags::bitflags! {
         const ADOPTED = 1 << 19;
         /// It, or a task on top of it, has put one among its member's ranked tasks.
         const HAS_RANKED = 1 << 20;
-        /// It is one of a taskloop's transparent tasks, which need no order among themselves.
-        const IN_ROW = 1 << 21;
+        /// Its node is in a family of transparent tasks, and not in its parent's table.
+        const IN_FAMILY = 1 << 21;
         /// Cancellation takes back its event.
         const REVOCABLE = 1 << 22;
+        /// It is transparent, and younger tasks with dependences wait while it makes its children.
+        const HOLDS_BACK = 1 << 23;
     }
 }
 
@@ -123,7 +125,7 @@ pub(crate) struct Task {
     pub(super) far: Far,
     pub tool: ToolTask,
     pub(super) completion: Completion,
-    /// The first and the end of a taskloop's iterations.
+    /// The first and the end of a taskloop's iterations. A revocable task keeps its event's handle in the first.
     pub(super) iterations: Cell<(u64, u64)>,
 }
 

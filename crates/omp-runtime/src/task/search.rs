@@ -2,7 +2,9 @@
 //!
 //! A task that waits lets only its own descendants run on top of it, as the standard demands of tied tasks. That task is
 //! the `limit` of the functions here. In a barrier there is none, and any task of the same phase may run.
+//! Only a transparent task also lets elders run, when its descendants depend on them.
 
+use super::depend::transparent;
 use super::forage::forage;
 use super::queues::LOOT;
 use super::retreat::Haul;
@@ -92,7 +94,11 @@ impl Scheduler {
                 (true, false) => Effort::Marked,
                 (_, true) => Effort::Everywhere,
             };
-            self.foreign_task(limit, effort)
+            if effort == Effort::Everywhere && limit.is_some() {
+                transparent::lift_holds(self);
+            }
+            let importer = limit.filter(|limit| limit.has(Flags::TRANSPARENT));
+            self.foreign_task(limit, effort).or_else(|| transparent::needed_elder(self, importer?))
         };
         let Some(task) = self.own_task(limit).or_else(steal) else { return false };
         patience.reset();
@@ -296,6 +302,9 @@ impl Scheduler {
     ) {
         // What made this thread retreat is no reason to keep its own tasks waiting.
         self.member().retreat.end();
+        if self.task().has(Flags::TRANSPARENT) {
+            transparent::lift_holds(self);
+        }
         let (patience, is_abandoned) =
             (self.patience(limit, channel::keyed(self.id), why), &self.team().waits.is_abandoned);
         // Relaxed: set while the process had one thread.

@@ -181,8 +181,6 @@ impl Scheduler {
     /// Like `start`, for a task that waits for those of its elder siblings that `dependences` name.
     #[inline(never)]
     pub fn start_after(&'static self, new: NewTask, dependences: &[Dependence], site: CallSite) {
-        let widened = new.has(Flags::TRANSPARENT).then(|| transparent::widened(&new, dependences));
-        let dependences = widened.as_deref().unwrap_or(dependences);
         let (task, point) = new.generate();
         let (_frame, member, parent) = (events::enter_frame(self, site), self.member(), self.task());
         let is_list_full =
@@ -191,7 +189,10 @@ impl Scheduler {
         let at_once = task.has(Flags::UNDEFERRED | Flags::EAGER)
             || may_throttle && (self.runs_at_once(task.flags.get()) || is_list_full);
         if events::is_observed() {
-            let is_undeferred = at_once && member.size() == 1 && (dependences.is_empty() || !parent.has_children());
+            let is_free = || {
+                dependences.is_empty() || !parent.has_children() && !transparent::is_relative(self, task, dependences)
+            };
+            let is_undeferred = at_once && member.size() == 1 && is_free();
             report::created(self, task, is_undeferred, dependences, site);
         }
         let size = task.size.get();
@@ -199,6 +200,9 @@ impl Scheduler {
             self.await_dependences(point, task, dependences, site);
             self.make_pending(task);
             true
+        } else if transparent::is_relative(self, task, dependences) {
+            self.make_pending(task);
+            transparent::join(self, task, dependences)
         } else {
             let needs_node =
                 !dependences.is_empty() && (!at_once || task.has(Flags::DETACHED) || parent.has_children());
@@ -226,7 +230,7 @@ impl Scheduler {
     #[inline(always)]
     pub fn begin_undeferred(&'static self, NewTask(task): NewTask, site: CallSite, frame_pointer: usize) {
         if task.has(Flags::TRANSPARENT) {
-            transparent::await_ordered_children(self, site);
+            transparent::join(self, task, &[]);
         }
         task.add_flags(Flags::UNDEFERRED);
         if events::is_observed() {

@@ -4,7 +4,6 @@
 //! leaves one task in its queue that stands for the rest: whoever runs that takes half. So no thread makes tasks for
 //! all the others, and an idle one can always reach any that has not started.
 
-use super::depend::transparent;
 use super::{Flags, NewTask, Scheduler};
 use crate::config::{Dialect, process};
 use crate::events::{self, CallSite};
@@ -16,7 +15,7 @@ use std::ops::Range;
 
 /// The numbers of tasks that are worth sharing out as ranges.
 const SHARED: Range<u64> = 9..u32::MAX as u64;
-/// With this many members to a core, a yield costs little beside the team's next barrier.
+/// This many members to a core make a barrier so slow that losing the core to a stranger adds little.
 const MEMBERS_IN_A_THRONG: u32 = 32;
 
 /// The clause that sizes a taskloop's tasks.
@@ -102,11 +101,6 @@ impl Scheduler {
         if is_observed {
             events::taskloop(self, Endpoint::Begin, plan.count, site);
         }
-        let row = model.as_ref().filter(|model| model.has(Flags::TRANSPARENT));
-        if let Some(model) = row {
-            model.0.add_flags(Flags::IN_ROW);
-            transparent::separate_children(self, site);
-        }
         for iterations in (0..tasks).map(|number| plan.iterations(number, tasks)) {
             let task = make(self, iterations.clone());
             if events::wants_chunks() {
@@ -114,9 +108,6 @@ impl Scheduler {
                 task.0.add_flags(Flags::HAS_ITERATIONS);
             }
             self.start(task, site);
-        }
-        if row.is_some() {
-            transparent::separate_children(self, site);
         }
         if let Some(model) = model {
             self.discard(model);
@@ -132,9 +123,8 @@ impl Scheduler {
         if numbers.len() > 1 {
             self.offer_half(&rest, run);
         }
-        // There a whole loop could be over before any mate has had a core. Programs expect its tasks to spread.
-        if numbers.start == 0 && self.member().size() > MEMBERS_IN_A_THRONG * process::cores() {
-            self.waiter.make_way();
+        if numbers.start == 0 && self.waiter.is_crowded() {
+            self.let_mates_in();
         }
         let mut next = Some(numbers.start);
         while let Some(number) = next {
@@ -142,6 +132,17 @@ impl Scheduler {
             next = rest.take();
         }
         self.taskwait(CallSite::NONE);
+    }
+
+    /// In a team with more members than cores, a loop could be over before any mate has had a core to take a share.
+    /// Each mate needs one before the next barrier anyway, so one yield in each phase only brings that forward.
+    #[cold]
+    fn let_mates_in(&self) {
+        let (member, waiter) = (self.member(), &self.waiter);
+        let is_cheap = waiter.should_make_way() || member.size() > MEMBERS_IN_A_THRONG * process::cores();
+        if is_cheap && member.made_way_in.replace(member.waits.phase.get()) != member.waits.phase.get() {
+            waiter.make_way();
+        }
     }
 
     /// The current task must wait for its children before `rest` or `run` ends.

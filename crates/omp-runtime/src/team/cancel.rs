@@ -3,7 +3,7 @@
 use super::TeamSync;
 use crate::config;
 use crate::events::{self, CallSite};
-use crate::task::revoke_cancelled_events;
+use crate::task::watch_cancelled_events;
 use crate::wait::channel;
 use ompt::CancelFlags;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,7 +30,7 @@ impl TeamSync {
         }
         events::cancel(tasks, construct | CancelFlags::ACTIVATED, site);
         if cancels_tasks && is_first {
-            revoke_cancelled_events();
+            watch_cancelled_events();
         }
         true
     }

@@ -7,6 +7,7 @@ mod placement;
 mod policy;
 mod quota;
 mod roster;
+pub mod standstill;
 mod strangers;
 mod surroundings;
 

@@ -112,6 +112,8 @@ impl<'a> Patience<'a> {
             Slow { outer: waiter.wait.replace(self.why), course: Course::new(now), ticket: None }
         });
         if let Some(ticket) = slow.ticket.take() {
+            let is_for_good = ticket.is_confirmed && self.longest_sleep.is_none();
+            let _sleeper = (is_for_good && crate::config::get().cancellation).then(super::standstill::Sleeper::new);
             let (outcome, now) = waiter.sleep(now, || self.signal.sleep(ticket, self.channels, self.longest_sleep));
             match outcome {
                 Outcome::Notified => slow.course = Course::after_sleep(now),

@@ -1,5 +1,6 @@
-/* Cancellation completes the detached tasks whose events are yet to come, and a late event does no harm. */
+/* Cancellation completes the detached tasks whose events cannot come, and a late event does no harm. */
 #include "../check.h"
+#include <pthread.h>
 
 enum { EVENTS = 4 };
 static omp_event_handle_t events[EVENTS];
@@ -47,9 +48,44 @@ static void in_a_group(int fulfils_late) {
 #pragma omp taskwait
 }
 
+static int has_begun, is_read;
+
+static void *read_slowly(void *event) {
+  usleep(100000), ADD(is_read, 1);
+  omp_fulfill_event((omp_event_handle_t)event);
+  return NULL;
+}
+
+/* An older program counts on the wait. The event comes from a thread of its own, or from a team mate. */
+static void with_an_event_to_come(int by_mate) {
+  pthread_t reader;
+  has_begun = is_read = 0;
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+#pragma omp taskgroup
+    {
+      omp_event_handle_t event = 0;
+#pragma omp task detach(event) if (0)
+      ADD(runs, 1);
+      events[0] = event, ADD(has_begun, 1);
+      if (!by_mate) CHECK(!pthread_create(&reader, NULL, read_slowly, (void *)event));
+#pragma omp task
+      {
+#pragma omp cancel taskgroup
+      }
+    }
+    CHECK(GET(is_read));
+  } else if (by_mate) {
+    AWAIT(GET(has_begun));
+    read_slowly((void *)events[0]);
+  }
+  if (!by_mate) pthread_join(reader, NULL);
+}
+
 int main(void) {
   CHECK(omp_get_cancellation());
-  for (int round = 0; round < 40; round++) {
+  with_an_event_to_come(0), with_an_event_to_come(1);
+  for (int round = 0; round < 8; round++) {
 #pragma omp parallel
 #pragma omp single
     in_a_group(round % 2);

@@ -5,6 +5,7 @@
 
 mod backlog;
 mod exclusive;
+mod order;
 pub(super) mod transparent;
 
 pub(super) use backlog::limit_backlog;
@@ -23,6 +24,7 @@ use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex};
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -86,6 +88,8 @@ pub(super) struct Table {
     serial: u64,
     taken: Option<Taken>,
     backlog: backlog::Backlog,
+    /// While there is one, it orders the new tasks.
+    family: Option<Arc<Mutex<transparent::Family>>>,
 }
 
 impl Drop for Table {
@@ -107,7 +111,7 @@ impl SpareTables {
         // a program that builds a graph in each of its regions does not allocate it anew.
         let most = if tables.is_empty() { 2048 } else { 64 };
         if let Some(mut table) = table.filter(|table| tables.len() < 32 && table.is_within(most)) {
-            table.backlog = Default::default();
+            (table.backlog, table.family) = Default::default();
             tables.push(table);
         }
     }
@@ -265,6 +269,10 @@ impl Scheduler {
     #[inline(never)]
     pub(super) fn release_successors(&self, task: TaskRef, offer: impl Fn(TaskRef)) {
         let Some(node) = task.node.get() else { return };
+        if task.has(Flags::IN_FAMILY) {
+            // SAFETY: the flag says what the node is, and a task completes once.
+            return unsafe { transparent::leave(self, node) };
+        }
         if node.has_exclusive() {
             node.give_exclusive().into_iter().for_each(|waiter| self.make_ready(waiter, &offer));
         }
@@ -282,7 +290,10 @@ impl Scheduler {
 
     #[inline]
     fn make_ready(&self, node: NodeRef, offer: &impl Fn(TaskRef)) {
-        let Some(task) = node.task.get() else { return };
+        let Some(task) = node.task.get() else {
+            // SAFETY: only a family's stand-in has no task, and it has one predecessor.
+            return unsafe { transparent::leave(self, node) };
+        };
         if node.is_undeferred.get() {
             let waiter = task.home.get().map_or(channel::ALL, |home| channel::keyed(home.id));
             // Release: the waiter sees what its predecessors wrote.
@@ -307,11 +318,13 @@ impl Scheduler {
         dependences: &[Dependence],
         site: CallSite,
     ) {
-        let needs_node = !dependences.is_empty() && (task.has(Flags::DETACHED) || self.task().has_children());
-        if needs_node
-            && !self.add_dependences(task, dependences)
-            && let Some(node) = task.node.get()
-        {
+        let is_ready = if transparent::is_relative(self, task, dependences) {
+            transparent::join(self, task, dependences)
+        } else {
+            let needs_node = !dependences.is_empty() && (task.has(Flags::DETACHED) || self.task().has_children());
+            !needs_node || self.add_dependences(task, dependences)
+        };
+        if !is_ready && let Some(node) = task.node.get() {
             // Acquire: pairs with `make_ready`.
             self.await_descendants(
                 point,
