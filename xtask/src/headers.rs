@@ -161,7 +161,7 @@ fn fortran_constants() -> Vec<String> {
     let others = [
         ("openmp_version", omp_sys::OPENMP_VERSION as i32),
         ("omp_initial_device", -1),
-        ("omp_invalid_device", -4),
+        ("omp_invalid_device", -2),
         ("omp_default_device", -5),
         ("omp_unassigned_thread", -2),
         ("omp_curr_progress_width", 1),
@@ -190,7 +190,9 @@ fn declarations(parameters: &[(&str, &str)], is_c: bool) -> Vec<String> {
 
 fn fortran_interfaces() -> Vec<String> {
     let mut lines = vec!["interface".to_owned()];
-    for routine in routines().iter().filter(|routine| routine.section != Section::Text) {
+    // Fortran's `omp_control_tool` has one argument less than C's.
+    let is_described = |routine: &&Routine| routine.section != Section::Text && routine.name != "omp_control_tool";
+    for routine in routines().iter().filter(is_described) {
         let (is_c, unit) =
             (routine.section == Section::C, if routine.result.is_some() { "function" } else { "subroutine" });
         let names: Vec<_> = routine.parameters.iter().map(|parameter| parameter.0).collect();

@@ -2,6 +2,8 @@
 
 /// Calls `$receiver!` with every `omp_*` and `kmp_*` routine.
 ///
+/// Parameters have the names of the standard's Fortran interfaces, as programs may use them as keywords.
+///
 /// The library's C and Fortran entry points, `omp.h` and the Fortran interfaces all come from this table. Routines
 /// under `fortran` also have entry points that take their arguments by reference. Fortran reaches those under
 /// `by_value` and `c` through `bind(c)` (libomp also has the first with Fortran's underscore), and those
@@ -11,22 +13,22 @@ macro_rules! routines {
     ($receiver:ident) => {
         $receiver! {
             fortran {
-                omp_set_num_threads(count: Int);
+                omp_set_num_threads(num_threads: Int);
                 omp_get_num_threads() -> Int;
                 omp_get_max_threads() -> Int;
                 omp_get_thread_num() -> Int;
                 omp_get_num_procs() -> Int;
                 omp_in_parallel() -> Logical;
-                omp_set_dynamic(enabled: Logical);
+                omp_set_dynamic(dynamic_threads: Logical);
                 omp_get_dynamic() -> Logical;
-                omp_set_nested(enabled: Logical);
+                omp_set_nested(nested: Logical);
                 omp_get_nested() -> Logical;
                 omp_get_cancellation() -> Logical;
-                omp_set_schedule(kind: Sched, chunk: Int);
-                omp_get_schedule(kind: SchedOut, chunk: IntOut);
+                omp_set_schedule(kind: Sched, chunk_size: Int);
+                omp_get_schedule(kind: SchedOut, chunk_size: IntOut);
                 omp_get_thread_limit() -> Int;
                 omp_get_supported_active_levels() -> Int;
-                omp_set_max_active_levels(levels: Int);
+                omp_set_max_active_levels(max_levels: Int);
                 omp_get_max_active_levels() -> Int;
                 omp_get_level() -> Int;
                 omp_get_active_level() -> Int;
@@ -40,11 +42,11 @@ macro_rules! routines {
                 omp_fulfill_event(event: Event);
                 omp_get_num_teams() -> Int;
                 omp_get_team_num() -> Int;
-                omp_set_num_teams(count: Int);
+                omp_set_num_teams(num_teams: Int);
                 omp_get_max_teams() -> Int;
-                omp_set_teams_thread_limit(limit: Int);
+                omp_set_teams_thread_limit(thread_limit: Int);
                 omp_get_teams_thread_limit() -> Int;
-                omp_pause_resource(kind: PauseKind, device: Int) -> Int;
+                omp_pause_resource(kind: PauseKind, device_num: Int) -> Int;
                 omp_pause_resource_all(kind: PauseKind) -> Int;
                 omp_display_env(verbose: Logical);
                 omp_get_wtime() -> Double;
@@ -52,40 +54,40 @@ macro_rules! routines {
 
                 omp_get_proc_bind() -> Bind;
                 omp_get_num_places() -> Int;
-                omp_get_place_num_procs(place: Int) -> Int;
-                omp_get_place_proc_ids(place: Int, ids: IntsOut);
+                omp_get_place_num_procs(place_num: Int) -> Int;
+                omp_get_place_proc_ids(place_num: Int, ids: IntsOut);
                 omp_get_place_num() -> Int;
                 omp_get_partition_num_places() -> Int;
-                omp_get_partition_place_nums(places: IntsOut);
+                omp_get_partition_place_nums(place_nums: IntsOut);
 
-                omp_init_lock(lock: LockRef);
-                omp_init_lock_with_hint(lock: LockRef, hint: Hint);
-                omp_destroy_lock(lock: LockRef);
-                omp_set_lock(lock: LockRef);
-                omp_unset_lock(lock: LockRef);
-                omp_test_lock(lock: LockRef) -> Logical;
-                omp_init_nest_lock(lock: NestLockRef);
-                omp_init_nest_lock_with_hint(lock: NestLockRef, hint: Hint);
-                omp_destroy_nest_lock(lock: NestLockRef);
-                omp_set_nest_lock(lock: NestLockRef);
-                omp_unset_nest_lock(lock: NestLockRef);
-                omp_test_nest_lock(lock: NestLockRef) -> Int;
+                omp_init_lock(svar: LockRef);
+                omp_init_lock_with_hint(svar: LockRef, hint: Hint);
+                omp_destroy_lock(svar: LockRef);
+                omp_set_lock(svar: LockRef);
+                omp_unset_lock(svar: LockRef);
+                omp_test_lock(svar: LockRef) -> Logical;
+                omp_init_nest_lock(nvar: NestLockRef);
+                omp_init_nest_lock_with_hint(nvar: NestLockRef, hint: Hint);
+                omp_destroy_nest_lock(nvar: NestLockRef);
+                omp_set_nest_lock(nvar: NestLockRef);
+                omp_unset_nest_lock(nvar: NestLockRef);
+                omp_test_nest_lock(nvar: NestLockRef) -> Int;
 
-                omp_set_default_device(device: Int);
+                omp_set_default_device(device_num: Int);
                 omp_get_default_device() -> Int;
                 omp_get_num_devices() -> Int;
                 omp_get_device_num() -> Int;
                 omp_get_initial_device() -> Int;
                 omp_is_initial_device() -> Logical;
-                omp_get_max_progress_width(device: Int) -> Int;
-                omp_get_device_num_teams(device: Int) -> Int;
-                omp_set_device_num_teams(count: Int, device: Int);
-                omp_get_device_teams_thread_limit(device: Int) -> Int;
-                omp_set_device_teams_thread_limit(limit: Int, device: Int);
+                omp_get_max_progress_width(device_num: Int) -> Int;
+                omp_get_device_num_teams(device_num: Int) -> Int;
+                omp_set_device_num_teams(num_teams: Int, device_num: Int);
+                omp_get_device_teams_thread_limit(device_num: Int) -> Int;
+                omp_set_device_teams_thread_limit(thread_limit: Int, device_num: Int);
                 omp_get_supported_active_team_dims(device: Int, is_native: Logical) -> Int;
                 omp_get_supported_active_league_dims(device: Int, is_native: Logical) -> Int;
 
-                omp_init_allocator(space: Memspace, count: Int, traits: Traits) -> Allocator;
+                omp_init_allocator(memspace: Memspace, ntraits: Int, traits: Traits) -> Allocator;
                 omp_destroy_allocator(allocator: Allocator);
                 omp_set_default_allocator(allocator: Allocator);
                 omp_get_default_allocator() -> Allocator;
@@ -118,33 +120,33 @@ macro_rules! routines {
                 kmp_set_thread_affinity_mask_initial() -> Int;
             }
             by_value {
-                omp_get_device_memspace(device: Int, space: Memspace) -> Memspace;
-                omp_get_device_and_host_memspace(device: Int, space: Memspace) -> Memspace;
-                omp_get_devices_memspace(count: Int, devices: Ints, space: Memspace) -> Memspace;
-                omp_get_devices_and_host_memspace(count: Int, devices: Ints, space: Memspace) -> Memspace;
-                omp_get_devices_all_memspace(space: Memspace) -> Memspace;
-                omp_get_device_allocator(device: Int, space: Memspace) -> Allocator;
-                omp_get_device_and_host_allocator(device: Int, space: Memspace) -> Allocator;
-                omp_get_devices_allocator(count: Int, devices: Ints, space: Memspace) -> Allocator;
-                omp_get_devices_and_host_allocator(count: Int, devices: Ints, space: Memspace) -> Allocator;
-                omp_get_devices_all_allocator(space: Memspace) -> Allocator;
-                omp_get_memspace_num_resources(space: Memspace) -> Int;
-                omp_get_memspace_pagesize(space: Memspace) -> Size;
-                omp_get_submemspace(space: Memspace, count: Int, resources: Ints) -> Memspace;
+                omp_get_device_memspace(dev: Int, memspace: Memspace) -> Memspace;
+                omp_get_device_and_host_memspace(dev: Int, memspace: Memspace) -> Memspace;
+                omp_get_devices_memspace(ndevs: Int, devs: Ints, memspace: Memspace) -> Memspace;
+                omp_get_devices_and_host_memspace(ndevs: Int, devs: Ints, memspace: Memspace) -> Memspace;
+                omp_get_devices_all_memspace(memspace: Memspace) -> Memspace;
+                omp_get_device_allocator(dev: Int, memspace: Memspace) -> Allocator;
+                omp_get_device_and_host_allocator(dev: Int, memspace: Memspace) -> Allocator;
+                omp_get_devices_allocator(ndevs: Int, devs: Ints, memspace: Memspace) -> Allocator;
+                omp_get_devices_and_host_allocator(ndevs: Int, devs: Ints, memspace: Memspace) -> Allocator;
+                omp_get_devices_all_allocator(memspace: Memspace) -> Allocator;
+                omp_get_memspace_num_resources(memspace: Memspace) -> Int;
+                omp_get_memspace_pagesize(memspace: Memspace) -> Size;
+                omp_get_submemspace(memspace: Memspace, num_resources: Int, resources: Ints) -> Memspace;
                 omp_get_num_interop_properties(interop: Interop) -> Int;
-                omp_get_interop_int(interop: Interop, property: Property, result: ResultOut) -> IntPtr;
-                omp_get_interop_ptr(interop: Interop, property: Property, result: ResultOut) -> Pointer;
+                omp_get_interop_int(interop: Interop, property_id: Property, ret_code: ResultOut) -> IntPtr;
+                omp_get_interop_ptr(interop: Interop, property_id: Property, ret_code: ResultOut) -> Pointer;
             }
             c {
                 omp_control_tool(command: Int, modifier: Int, argument: Pointer) -> Int;
 
                 omp_alloc(size: Size, allocator: Allocator) -> Pointer;
                 omp_aligned_alloc(alignment: Size, size: Size, allocator: Allocator) -> Pointer;
-                omp_calloc(count: Size, size: Size, allocator: Allocator) -> Pointer;
-                omp_aligned_calloc(alignment: Size, count: Size, size: Size, allocator: Allocator) -> Pointer;
-                omp_realloc(block: Pointer, size: Size, allocator: Allocator, old_allocator: Allocator) -> Pointer;
-                omp_free(block: Pointer, allocator: Allocator);
-                omp_init_mempartition(partition: PartitionOut, parts: Size, user_data: ConstPointer);
+                omp_calloc(nmemb: Size, size: Size, allocator: Allocator) -> Pointer;
+                omp_aligned_calloc(alignment: Size, nmemb: Size, size: Size, allocator: Allocator) -> Pointer;
+                omp_realloc(ptr: Pointer, size: Size, allocator: Allocator, free_allocator: Allocator) -> Pointer;
+                omp_free(ptr: Pointer, allocator: Allocator);
+                omp_init_mempartition(partition: PartitionOut, nparts: Size, user_data: ConstPointer);
                 omp_destroy_mempartition(partition: PartitionRef);
                 omp_mempartition_set_part(partition: PartitionOut, part: Size, resource: Int, size: Size) -> Int;
                 omp_mempartition_get_user_data(partition: PartitionRef) -> Pointer;
@@ -159,31 +161,33 @@ macro_rules! routines {
                 omp_get_device_distances(count: Int, devices: Ints, distances: IntsOut);
                 omp_get_gprivate_limit(device: Int, access: Access) -> Size;
 
-                omp_target_alloc(size: Size, device: Int) -> Pointer;
-                omp_target_free(block: Pointer, device: Int);
-                omp_target_is_present(address: ConstPointer, device: Int) -> Int;
-                omp_target_is_accessible(address: ConstPointer, size: Size, device: Int) -> Int;
-                omp_get_mapped_ptr(address: ConstPointer, device: Int) -> Pointer;
+                omp_target_alloc(size: Size, device_num: Int) -> Pointer;
+                omp_target_free(device_ptr: Pointer, device_num: Int);
+                omp_target_is_present(ptr: ConstPointer, device_num: Int) -> Int;
+                omp_target_is_accessible(ptr: ConstPointer, size: Size, device_num: Int) -> Int;
+                omp_get_mapped_ptr(ptr: ConstPointer, device_num: Int) -> Pointer;
                 omp_target_associate_ptr(
-                    host: ConstPointer, mapped: ConstPointer, size: Size, offset: Size, device: Int) -> Int;
-                omp_target_disassociate_ptr(host: ConstPointer, device: Int) -> Int;
-                omp_target_memset(to: Pointer, byte: Int, size: Size, device: Int) -> Pointer;
+                    host_ptr: ConstPointer, device_ptr: ConstPointer, size: Size, device_offset: Size,
+                    device_num: Int) -> Int;
+                omp_target_disassociate_ptr(ptr: ConstPointer, device_num: Int) -> Int;
+                omp_target_memset(ptr: Pointer, val: Int, count: Size, device_num: Int) -> Pointer;
                 omp_target_memset_async(
-                    to: Pointer, byte: Int, size: Size, device: Int, count: Int, objects: Depends) -> Pointer;
+                    ptr: Pointer, val: Int, count: Size, device_num: Int, depobj_count: Int,
+                    depobj_list: Depends) -> Pointer;
                 omp_target_memcpy(
-                    to: Pointer, from: ConstPointer, size: Size, to_offset: Size, from_offset: Size,
-                    to_device: Int, from_device: Int) -> Int;
+                    dst: Pointer, src: ConstPointer, length: Size, dst_offset: Size, src_offset: Size,
+                    dst_device_num: Int, src_device_num: Int) -> Int;
                 omp_target_memcpy_async(
-                    to: Pointer, from: ConstPointer, size: Size, to_offset: Size, from_offset: Size,
-                    to_device: Int, from_device: Int, count: Int, objects: Depends) -> Int;
+                    dst: Pointer, src: ConstPointer, length: Size, dst_offset: Size, src_offset: Size,
+                    dst_device_num: Int, src_device_num: Int, depobj_count: Int, depobj_list: Depends) -> Int;
                 omp_target_memcpy_rect(
-                    to: Pointer, from: ConstPointer, element: Size, rank: Int, volume: Sizes,
-                    to_offsets: Sizes, from_offsets: Sizes, to_shape: Sizes, from_shape: Sizes,
-                    to_device: Int, from_device: Int) -> Int;
+                    dst: Pointer, src: ConstPointer, element_size: Size, num_dims: Int, volume: Sizes,
+                    dst_offsets: Sizes, src_offsets: Sizes, dst_dimensions: Sizes, src_dimensions: Sizes,
+                    dst_device_num: Int, src_device_num: Int) -> Int;
                 omp_target_memcpy_rect_async(
-                    to: Pointer, from: ConstPointer, element: Size, rank: Int, volume: Sizes,
-                    to_offsets: Sizes, from_offsets: Sizes, to_shape: Sizes, from_shape: Sizes,
-                    to_device: Int, from_device: Int, count: Int, objects: Depends) -> Int;
+                    dst: Pointer, src: ConstPointer, element_size: Size, num_dims: Int, volume: Sizes,
+                    dst_offsets: Sizes, src_offsets: Sizes, dst_dimensions: Sizes, src_dimensions: Sizes,
+                    dst_device_num: Int, src_device_num: Int, depobj_count: Int, depobj_list: Depends) -> Int;
 
                 kmp_malloc(size: Size) -> Pointer;
                 kmp_aligned_malloc(size: Size, alignment: Size) -> Pointer;
@@ -197,14 +201,14 @@ macro_rules! routines {
                 omp_display_affinity(format: Text);
                 omp_capture_affinity(buffer: Buffer, size: Size, format: Text) -> Size;
                 omp_get_device_from_uid(uid: Text) -> Int;
-                omp_get_uid_from_device(device: Int) -> Text;
-                omp_get_interop_str(interop: Interop, property: Property, result: ResultOut) -> Text;
-                omp_get_interop_name(interop: Interop, property: Property) -> Text;
-                omp_get_interop_type_desc(interop: Interop, property: Property) -> Text;
-                omp_get_interop_rc_desc(interop: Interop, result: Int) -> Text;
+                omp_get_uid_from_device(device_num: Int) -> Text;
+                omp_get_interop_str(interop: Interop, property_id: Property, ret_code: ResultOut) -> Text;
+                omp_get_interop_name(interop: Interop, property_id: Property) -> Text;
+                omp_get_interop_type_desc(interop: Interop, property_id: Property) -> Text;
+                omp_get_interop_rc_desc(interop: Interop, ret_code: Int) -> Text;
                 omp_init_mempartitioner(
-                    partitioner: PartitionerOut, lifetime: Lifetime, compute: ComputeProcedure,
-                    release: ReleaseProcedure);
+                    partitioner: PartitionerOut, lifetime: Lifetime, compute_proc: ComputeProcedure,
+                    release_proc: ReleaseProcedure);
                 kmp_set_defaults(settings: Text);
             }
         }

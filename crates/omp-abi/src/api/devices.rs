@@ -1,7 +1,7 @@
 //! Device routines. The host is the only device, unless the program has loaded libomptarget.
 
 use super::Call;
-use super::offload::pass_on;
+use super::offload::{self, pass_on};
 use super::queries::queries;
 use crate::caller;
 use crate::dependences::{gnu_object, llvm_object};
@@ -31,8 +31,8 @@ pub fn omp_get_default_device(call: Call) -> i32 {
     let (device, settings) = Asker::ask(|thread| (thread.icvs().default_device, thread.settings()));
     if device != INVALID_DEVICE || settings.icvs.default_device != INVALID_DEVICE {
         device
-    } else if settings.lacks_default_device && omp_get_num_devices(call) > 0 {
-        // The settings know nothing of libomptarget's devices.
+    } else if settings.lacks_default_device && offload::has_started() && omp_get_num_devices(call) > 0 {
+        // The settings know nothing of libomptarget's devices. Other programs are spared the loader's lock.
         0
     } else {
         call.dialect.conventions().invalid_device

@@ -11,7 +11,7 @@ mod kinds;
 mod limits;
 pub mod locks;
 pub mod memory;
-mod offload;
+pub mod offload;
 mod partitions;
 mod queries;
 mod vendor;

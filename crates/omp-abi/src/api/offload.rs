@@ -7,11 +7,22 @@ use super::Call;
 use omp_runtime::raw::Dialect;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 /// The version of all of libomptarget's symbols. Without it, a look-up could come back to this library.
 const VERSION: &CStr = c"VERS1.0";
+
+/// Relaxed: it guards no data.
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+
+pub fn note_start() {
+    HAS_STARTED.store(true, Relaxed);
+}
+
+pub(super) fn has_started() -> bool {
+    HAS_STARTED.load(Relaxed)
+}
 
 /// Returns from the calling routine with the result of libomptarget's routine, if there is one.
 macro_rules! pass_on {

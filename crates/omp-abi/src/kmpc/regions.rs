@@ -227,6 +227,7 @@ extern "C" fn may_fork(_: Site) -> i32 {
 extern "C" fn offload(_: Site) -> i32 {
     static IGNORED: message::Once = message::Once::new();
     let settings = caller::thread().settings();
+    crate::api::offload::note_start();
     if settings.selects_devices {
         IGNORED.warn(
             "lists and traits in OMP_DEFAULT_DEVICE and OMP_AVAILABLE_DEVICES cannot select libomptarget's devices; \

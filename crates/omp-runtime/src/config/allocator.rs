@@ -15,6 +15,11 @@ fn constant(prefix: &str, name: &str) -> Parsed<usize> {
         .map_or_else(|| parse::word(name, &[]), |&(_, value)| Ok(value as usize))
 }
 
+fn keys() -> String {
+    let name = |key: &TraitKey| key.c_name().to_string_lossy().replace("omp_atk_", "");
+    TraitKey::ALL.iter().map(name).collect::<Vec<_>>().join(", ")
+}
+
 pub(crate) fn parse_setting(text: &str) -> Parsed<usize> {
     let (name, traits) = text.split_once(':').unwrap_or((text, ""));
     let is_named = |c_name: &std::ffi::CStr| c_name.to_bytes() == name.trim().as_bytes();
@@ -30,7 +35,7 @@ pub(crate) fn parse_setting(text: &str) -> Parsed<usize> {
     }
     let traits = parse::list(traits, |item| {
         let (key, value) = item.split_once('=').ok_or("a trait has no value")?;
-        let key = constant("omp_atk_", key)? as i32;
+        let key = constant("omp_atk_", key).map_err(|cause| format!("{cause}, as the traits are {}", keys()))? as i32;
         let value = match TraitKey::from_raw(key) {
             Some(TraitKey::Alignment | TraitKey::PoolSize | TraitKey::PartSize) => {
                 parse::size(value.trim(), 1, 1..=u64::MAX)? as usize
@@ -39,6 +44,9 @@ pub(crate) fn parse_setting(text: &str) -> Parsed<usize> {
                 parse::number(value, 0..=u64::MAX)? as usize
             }
             Some(TraitKey::Partitioner) => return Err("only a program can make a partitioner".into()),
+            Some(TraitKey::Partition) if value.trim() == "partitioner" => {
+                return Err("only a program can make a partitioner".into());
+            }
             Some(TraitKey::FbData) => parse_setting(value.split(':').next().unwrap_or_default())?,
             _ => constant("omp_atv_", value)?,
         };

@@ -8,7 +8,7 @@ pub const LIMIT_FORMS: &str =
     "a number from 1 to 2147483647, n_threads, n_cores, n_ll_caches, n_numa_domains or n_sockets";
 pub const LIST_FORMS: &str = "a number from 1 to 8192, n_threads, n_cores, n_ll_caches, n_numa_domains or n_sockets, \
                               or a list of them with commas";
-pub const RESERVE_FORMS: &str = "a number, or structured(count), free_agent(count) or both, with a comma between";
+pub const RESERVE_FORMS: &str = "a number, or structured(number), free_agent(number) or both, with a comma between";
 
 /// A number up to `most`, or as many as `OMP_PLACES` has places under the name that follows `n_`.
 pub fn threads(text: &str, most: u32, machine: &Machine) -> Parsed<u32> {
@@ -45,7 +45,7 @@ pub fn reserve(text: &str, limit: u32) -> Parsed<Reserve> {
             let mut counts = [None; 2];
             for (kind, count) in parse::list(text, |item| {
                 let (kind, number) = (item.strip_suffix(')').and_then(|item| item.split_once('(')))
-                    .ok_or_else(|| format!("{:?} has no count in parentheses", parse::excerpt(item)))?;
+                    .ok_or_else(|| format!("{:?} has no number in parentheses", parse::excerpt(item)))?;
                 Ok((parse::word(kind, &[("structured", 0), ("free_agent", 1)])?, count(number)?))
             })? {
                 if counts[kind].replace(count).is_some() {

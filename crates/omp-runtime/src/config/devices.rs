@@ -11,6 +11,10 @@ pub const AVAILABLE_FORMS: &str =
     "a list of * and traits such as kind(gpu)&&vendor(amd), each with an optional [index]";
 
 const DEEPEST_GROUP: u32 = 32;
+/// The standard's kinds of device, and whether the host is one.
+const KINDS: [(&str, bool); 6] =
+    [("host", true), ("cpu", true), ("any", true), ("nohost", false), ("gpu", false), ("fpga", false)];
+const KIND_NAMES: &str = "host, nohost, cpu, gpu, fpga or any";
 
 /// What `OMP_DEFAULT_DEVICE` comes to.
 #[derive(Clone, Copy)]
@@ -129,9 +133,10 @@ impl Traits<'_> {
         };
         Ok(match name.trim() {
             _ if value.is_empty() => return Err("a trait has no value".into()),
-            "kind" => ["host", "cpu", "any"].contains(&value),
+            "kind" => parse::word(value, &KINDS).map_err(|cause| format!("{cause}, as a kind is {KIND_NAMES}"))?,
             "arch" => value == std::env::consts::ARCH,
-            "isa" => processor_has(&["flags", "features"], &|flag| flag == value),
+            // Compilers write sse4.2 for the kernel's sse4_2.
+            "isa" => processor_has(&["flags", "features"], &|flag| flag == value.replace(['.', '-'], "_")),
             "vendor" => processor_has(&["vendor_id"], &|vendor| vendor.ends_with(value)),
             "uid" => value.as_bytes().eq_ignore_ascii_case(HOST_UID.to_bytes()),
             "device_num" => parse::number(value, 0..=INT_MAX)? == 0,

@@ -3,6 +3,7 @@
 use super::counts::Reserve;
 use super::{Dialect, RUNTIME_NAME, Schedule, Settings, WaitPolicy, allocator};
 use crate::os::cpus::CpuSet;
+use omp_sys::omp::{INITIAL_DEVICE, INVALID_DEVICE};
 
 fn joined<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> String {
     items.into_iter().map(show).collect::<Vec<_>>().join(",")
@@ -38,6 +39,11 @@ fn list(settings: &Settings, verbose: bool, dialect: Dialect) -> Vec<(&'static s
     let icvs = settings.icvs;
     let Schedule { kind, chunk, monotonic } = icvs.runtime_schedule(dialect);
     let Reserve { structured, free_agents } = settings.reserve;
+    let default_device = match icvs.default_device {
+        INITIAL_DEVICE => "initial".into(),
+        INVALID_DEVICE => "invalid".into(),
+        number => number.to_string(),
+    };
     let modifier = if monotonic { "MONOTONIC:" } else { "" };
     let variable = |name| std::env::var(name).unwrap_or_default();
     let switch = |on| if on { "enabled" } else { "disabled" }.to_owned();
@@ -50,7 +56,7 @@ fn list(settings: &Settings, verbose: bool, dialect: Dialect) -> Vec<(&'static s
         ("OMP_AVAILABLE_DEVICES", settings.available_devices.clone().unwrap_or("*".into())),
         ("OMP_CANCELLATION", upper(settings.cancellation)),
         ("OMP_DEBUG", switch(settings.debug)),
-        ("OMP_DEFAULT_DEVICE", icvs.default_device.to_string()),
+        ("OMP_DEFAULT_DEVICE", default_device),
         ("OMP_DISPLAY_AFFINITY", upper(settings.display_affinity)),
         (
             "OMP_DISPLAY_ENV",

@@ -4,8 +4,8 @@ use super::machine::{Level, Machine};
 use super::parse::{self, Parsed};
 use crate::os::cpus::{CpuSet, MAX_CPUS};
 
-pub const FORMS: &str =
-    "threads, cores, ll_caches, numa_domains or sockets, or a list such as {0,1},{2,3} or {0:4}:8:4";
+pub const FORMS: &str = "threads, cores, ll_caches, numa_domains or sockets, with an optional (count) or (count:stride), \
+     or a list such as {0,1},{2,3} or {0:4}:8:4";
 
 /// The most places in a list.
 pub const MAX_PLACES: usize = MAX_CPUS as usize;

@@ -30,7 +30,9 @@ impl<'a> Source<'a> {
 
     #[cold]
     fn complain(&self, name: &'static str, text: &str, cause: &str, legal: &str) {
-        let complaint = format!("{name}={:?} is ignored: {cause}; use {legal}", parse::excerpt(text));
+        let is_own = (self.lookup)(name).is_some_and(|value| !unwrapped(&value).is_empty());
+        let suffix = if is_own { "" } else { "_ALL" };
+        let complaint = format!("{name}{suffix}={:?} is ignored: {cause}; use {legal}", parse::excerpt(text));
         self.complaints.borrow_mut().push((name, complaint));
     }
 

@@ -139,6 +139,7 @@ fn absurd_values_are_refused() {
         ("OMP_THREADS_RESERVE", "structured(1),structured(2)"),
         ("OMP_DEFAULT_DEVICE", "kind(gpu)&&isa(a)||isa(b)"),
         ("OMP_DEFAULT_DEVICE", "colour(red)"),
+        ("OMP_DEFAULT_DEVICE", "kind(hots)"),
         ("OMP_DEFAULT_DEVICE", &"(".repeat(100_000)),
         ("OMP_AVAILABLE_DEVICES", "kind(host)"),
         ("OMP_ALLOCATOR", "omp_default_mem_space:partition=partitioner"),
@@ -200,7 +201,7 @@ fn reserves_fit_within_the_thread_limit() {
 fn the_default_device_is_the_first_that_exists() {
     let root = tempfile::tempdir().unwrap();
     std::fs::create_dir(root.path().join("proc")).unwrap();
-    std::fs::write(root.path().join("proc/cpuinfo"), "vendor_id\t: AuthenticAMD\nflags\t\t: sse2 avx2\n").unwrap();
+    std::fs::write(root.path().join("proc/cpuinfo"), "vendor_id\t: AuthenticAMD\nflags\t\t: sse4_2 avx2\n").unwrap();
     let (host, invalid) = (omp_sys::omp::INITIAL_DEVICE, INVALID_DEVICE);
     for (value, expected) in [
         ("2", 2),
@@ -212,7 +213,7 @@ fn the_default_device_is_the_first_that_exists() {
         ("kind(host)[0]", host),
         ("kind(host)[1]", invalid),
         ("*,invalid", invalid),
-        ("vendor(amd) && isa(avx2) && !isa(avx)", host),
+        ("vendor(amd) && isa(sse4.2) && !isa(avx)", host),
         ("!(kind(gpu) || device_num(0))", invalid),
         ("uid(OMP_INITIAL_DEVICE)", host),
     ] {
@@ -226,4 +227,10 @@ fn an_allocator_takes_the_traits_with_numbers() {
     let value = "omp_default_mem_space:partition=interleaved,part_size=64k,preferred_device=0,atomic_scope=all";
     let (settings, complaints) = read(Path::new(NO_SYSFS), "OMP_ALLOCATOR", value);
     assert!(complaints.is_empty() && settings.allocator != memory::DEFAULT, "{complaints:?}");
+}
+
+#[test]
+fn a_complaint_names_the_variable_that_is_set() {
+    let complaints = read(Path::new(NO_SYSFS), "OMP_NUM_THREADS_ALL", "x").1;
+    assert!(complaints[0].starts_with("OMP_NUM_THREADS_ALL="), "{complaints:?}");
 }

@@ -41,6 +41,7 @@ int main(void) {
   omp_destroy_mempartitioner(&partitioner);
   CHECK(computed == 3);
 
+  CHECK(omp_get_device_from_uid("none") == omp_invalid_device);
   CHECK(omp_get_max_progress_width(omp_initial_device) == omp_curr_progress_width);
   omp_set_device_num_teams(6, omp_get_initial_device());
   CHECK(omp_get_max_teams() == 6);

@@ -44,6 +44,12 @@ program host60
   if (omp_get_device_teams_thread_limit(0) /= 5 .or. omp_get_max_progress_width(0) /= 1) error stop 4
   if (omp_get_device_from_uid(omp_get_uid_from_device(0)) /= 0) error stop 6
   if (omp_get_interop_name(omp_interop_none, omp_ipr_vendor) /= 'vendor') error stop 7
+  if (omp_get_device_from_uid(uid='none') /= omp_invalid_device) error stop 8
+  call omp_set_num_threads(num_threads=2)
+  call omp_set_schedule(chunk_size=2, kind=omp_sched_dynamic)
+  call omp_set_device_num_teams(device_num=0, num_teams=2)
+  if (omp_get_max_threads() /= 2 .or. omp_get_max_teams() /= 2) error stop 9
+  if (omp_control_tool(command=omp_control_tool_flush, modifier=0) /= omp_control_tool_notool) error stop 10
   call without_the_module(omp_get_memspace_pagesize(omp_default_mem_space))
 end program
 
