@@ -10,6 +10,7 @@ pub mod loader;
 pub mod once;
 pub mod process_lock;
 pub mod stack;
+pub mod standstill;
 pub mod start_heap;
 pub mod tls;
 

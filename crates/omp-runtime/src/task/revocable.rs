@@ -8,8 +8,8 @@
 
 use super::group::GroupRef;
 use super::{Flags, NewTask, Scheduler, TaskRef, TeamTasks, detach};
+use crate::os::standstill;
 use crate::os::{self, process_lock::ProcessLock};
-use crate::wait::standstill;
 use crate::{config, message};
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;

@@ -244,7 +244,7 @@ extern "C" fn start_child() {
         }
     }
     team::forget_spare_teams();
-    crate::wait::standstill::forget_sleepers();
+    crate::os::standstill::forget_sleepers();
     LIVE_THREADS.store(survivor.is_some().into(), Relaxed);
     if let Some(thread) = survivor {
         let pool = Pool::new(worker::spawn);

@@ -7,7 +7,6 @@ mod placement;
 mod policy;
 mod quota;
 mod roster;
-pub mod standstill;
 mod strangers;
 mod surroundings;
 

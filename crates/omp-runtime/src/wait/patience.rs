@@ -5,6 +5,7 @@ use super::surroundings::limits;
 use super::{Waiter, channel};
 use crate::events::Wait;
 use crate::os::clock::rough_nanos;
+use crate::os::standstill::Sleeper;
 use crate::sync::signal::{Channels, Outcome, Signal, Ticket};
 use std::time::Duration;
 
@@ -113,7 +114,7 @@ impl<'a> Patience<'a> {
         });
         if let Some(ticket) = slow.ticket.take() {
             let is_for_good = ticket.is_confirmed && self.longest_sleep.is_none();
-            let _sleeper = (is_for_good && crate::config::get().cancellation).then(super::standstill::Sleeper::new);
+            let _sleeper = (is_for_good && crate::config::get().cancellation).then(Sleeper::new);
             let (outcome, now) = waiter.sleep(now, || self.signal.sleep(ticket, self.channels, self.longest_sleep));
             match outcome {
                 Outcome::Notified => slow.course = Course::after_sleep(now),

@@ -6,7 +6,7 @@ static SLEEPS: AtomicU64 = AtomicU64::new(0);
 static WAKINGS: AtomicU64 = AtomicU64::new(0);
 
 /// Counts the calling thread as one that sleeps until another wakes it.
-pub(super) struct Sleeper(());
+pub struct Sleeper(());
 
 impl Sleeper {
     pub fn new() -> Self {
