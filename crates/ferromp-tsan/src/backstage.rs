@@ -63,7 +63,7 @@ fn of_this_thread() -> Option<&'static Backstage> {
 pub fn count_allocations() {
     fn count(change: isize) {
         if let Some(backstage) = of_this_thread().filter(|it| !it.is_in_use.get()) {
-            backstage.program_blocks.update(|blocks| blocks.saturating_add_signed(change));
+            backstage.count_blocks(change);
         }
     }
     extern "C" fn on_malloc(_block: usize, _size: usize) {
@@ -90,6 +90,10 @@ impl Backstage {
             // SAFETY: it has left the only place that held it.
             unsafe { fiber.destroy() };
         }
+    }
+
+    pub fn count_blocks(&self, change: isize) {
+        self.program_blocks.update(|blocks| blocks.saturating_add_signed(change));
     }
 
     /// Gives the old count, for `resume_count`.

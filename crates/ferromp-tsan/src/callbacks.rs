@@ -3,9 +3,9 @@
 use crate::region::{self, Region};
 use crate::registry::Registry;
 use crate::sanitizer::{self, Clock};
-use crate::task::Task;
+use crate::task::{Parent, Task};
 use crate::thread::Thread;
-use crate::{backstage, private};
+use crate::{backstage, imports, private};
 use ompt::companion::Notice;
 use ompt::*;
 use std::ffi::{c_int, c_void};
@@ -82,6 +82,8 @@ pub fn notice(notice: Notice) {
         Notice::Releasing(_, mutex) => sanitizer::release(mutex),
         Notice::ThreadData => Thread::known().into_iter().for_each(Thread::use_thread_data),
         Notice::CombiningAtomically => Thread::current().is_combining.set(true),
+        Notice::MeetingToCombine => Thread::current().with_task(Parent::skip_next_barrier),
+        Notice::Allocating => Thread::known().into_iter().for_each(|thread| thread.backstage.count_blocks(1)),
         Notice::Recycled(memory) => backstage::run(|| sanitizer::forget(memory)),
         Notice::Dismissing => EXIT.release(),
         Notice::Dismissed => {
@@ -99,6 +101,7 @@ extern "C" fn thread_end(thread: *const Data) {
 }
 
 extern "C" fn parallel_begin(_task: &Data, _: &Frame, parallel: &Data, _requested: u32, _: ParallelFlags, code: usize) {
+    imports::watch_file_at(code);
     // Zero is for the regions of initial tasks, which have no such event.
     let region = Arc::new(Region::new(code.max(1)));
     region.fork.release();
@@ -118,10 +121,8 @@ extern "C" fn implicit_task(endpoint: Endpoint, parallel: Option<&Data>, _task: 
     }
 }
 
-extern "C" fn task_create(_parent: &Data, _: &Frame, task: &Data, flags: TaskFlags, _has_list: c_int, code: usize) {
-    let thread = Thread::current();
-    thread.backstage.open();
-    TASKS.insert(task, thread.with_task(|parent| parent.create(flags, code)));
+extern "C" fn task_create(_parent: &Data, frame: &Frame, task: &Data, flags: TaskFlags, _has_list: c_int, code: usize) {
+    TASKS.insert(task, Thread::current().create(frame, flags, code));
 }
 
 unsafe extern "C" fn dependences(task: &Data, list: *const Dependence, count: c_int) {
@@ -151,7 +152,7 @@ extern "C" fn task_schedule(prior: &Data, status: TaskStatus, next: Option<&Data
             TASKS.get(prior).inspect(|task| task.complete()).into_iter().for_each(end_half)
         }
         // A `taskwait` with dependences is an empty task. Later siblings come after it through their parent.
-        TaskStatus::TaskwaitComplete => _ = TASKS.remove(prior).map(|task| task.begin()),
+        TaskStatus::TaskwaitComplete => TASKS.remove(prior).iter().for_each(|task| task.begin()),
     }
 }
 
@@ -194,6 +195,7 @@ fn stands_for_atomic(kind: MutexKind) -> bool {
 }
 
 extern "C" fn mutex_acquired(kind: MutexKind, mutex: u64) {
+    Thread::current().may_draw_from_pool();
     if stands_for_atomic(kind) { sanitizer::begin_ignoring() } else { sanitizer::acquire(mutex as usize) }
 }
 

@@ -10,8 +10,10 @@
 use crate::budget::Budget;
 use crate::sanitizer::{Clock, Fiber};
 use crate::{backstage, private};
+use rustc_hash::FxBuildHasher;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
@@ -27,6 +29,9 @@ static ALL_FIBERS: AtomicU32 = AtomicU32::new(0);
 /// A thread's lanes. It is in exactly one at any time; at first in that of its own fiber.
 #[derive(Default)]
 pub struct Lanes {
+    /// The thread has learnt which one it is outside any explicit task. That is where programs set up their
+    /// thread-local variables, and a task that reads one of those tells nobody.
+    pub may_have_stored_number: Cell<bool>,
     idle: RefCell<VecDeque<Fiber>>,
     fibers: Cell<u32>,
     budget: RefCell<Budget>,
@@ -35,6 +40,8 @@ pub struct Lanes {
     is_bound: Cell<bool>,
     /// Each bound lane releases this when the thread leaves it.
     turns: Clock,
+    /// Nobody acquires it.
+    unheard: Clock,
 }
 
 /// The way back from a lane.
@@ -49,12 +56,16 @@ impl Lanes {
     /// Enters a new lane for the construct at `code`, if it is worth one and can have one. `stack_top` gives the
     /// address below which the lane shares the stack with others.
     pub fn enter(&self, code: usize, stack_top: impl FnOnce() -> usize) -> Option<Lane> {
+        if !self.has_fiber() || self.may_have_stored_number.get() && private::has_own_thread_locals() {
+            return None;
+        }
         let start = Instant::now();
-        if !self.has_fiber() || !self.budget.borrow_mut().allows(code, start) {
+        if !self.budget.borrow_mut().allows(code, start) {
             return None;
         }
         // A program may run OpenMP on stacks of its own making.
-        let can_forget = self.stack().contains(&private::stack_pointer()) && private::forget_thread_locals();
+        let can_forget =
+            self.stack().contains(&private::stack_pointer()) && private::forget_thread_locals(self.stack());
         let lane = can_forget.then(|| {
             let lane = Lane { outer: Fiber::current(), is_outer_bound: self.is_bound.get(), stack_top: stack_top() };
             private::forget_stack(self.stack(), lane.stack_top);
@@ -63,6 +74,7 @@ impl Lanes {
         self.budget.borrow_mut().spend(start, Instant::now());
         if lane.is_some() {
             self.switch_to(self.take_fiber(), false);
+            self.vary_evictions(start);
         }
         lane
     }
@@ -72,7 +84,7 @@ impl Lanes {
         let (start, fiber) = (Instant::now(), Fiber::current());
         private::forget_stack(self.stack(), lane.stack_top);
         // The task may have given the thread a buffer, which those after it will use.
-        let has_buffer = !private::forget_thread_locals();
+        let has_buffer = !private::forget_thread_locals(self.stack());
         self.is_bound.update(|is_bound| is_bound || has_buffer);
         // The sanitizer holds a signal back until the fiber that got it makes a call like this one.
         self.budget.borrow_mut().spend(start, Instant::now());
@@ -106,6 +118,12 @@ impl Lanes {
         if is_bound {
             self.bind();
         }
+    }
+
+    /// Of four accesses to eight bytes, the sanitizer drops the one that the fiber's count of events picks. A task's
+    /// count is the same in every run, so a race that this hides would never show. Each release adds one.
+    fn vary_evictions(&self, now: Instant) {
+        (0..FxBuildHasher.hash_one(now) % 4).for_each(|_| self.unheard.release());
     }
 
     fn stack(&self) -> &Range<usize> {

@@ -4,6 +4,7 @@ mod backstage;
 mod budget;
 mod callbacks;
 mod dependences;
+mod files;
 mod imports;
 mod lanes;
 mod private;
@@ -27,7 +28,7 @@ unsafe fn initialize(lookup: ompt::Lookup) {
     thread::make_key();
     backstage::count_allocations();
     imports::hide_calls_of(lookup as usize);
-    imports::show_fences();
+    imports::watch_loaded_files();
     // SAFETY: the caller's contract.
     unsafe { callbacks::register(lookup) };
 }

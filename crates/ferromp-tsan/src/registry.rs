@@ -25,8 +25,8 @@ impl<T> Registry<T> {
     }
 
     fn shard(&self, data: &Data) -> MutexGuard<'_, Records<T>> {
-        // The maps go by the lowest and the highest bits of the same hash.
-        let number = (FxBuildHasher.hash_one(key(data)) >> 32) as usize % SHARDS;
+        // By the page, because a thread's tasks lie together. So a shard mostly stays in one core's cache.
+        let number = FxBuildHasher.hash_one(key(data) >> 12) as usize % SHARDS;
         self.0[number].0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

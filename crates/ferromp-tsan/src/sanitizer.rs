@@ -161,7 +161,8 @@ pub fn forget(memory: Range<usize>) {
 
 /// Whether `address` lies in a block that `malloc` has given.
 pub fn is_heap(address: usize) -> bool {
-    (interface().is_heap)(address) != 0
+    const HEAP_ADDRESSES: Range<usize> = 1 << 32..1 << 48;
+    HEAP_ADDRESSES.contains(&address) && (interface().is_heap)(address) != 0
 }
 
 /// The hooks run on the thread that calls `malloc` or `free`.

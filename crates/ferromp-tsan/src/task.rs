@@ -8,10 +8,15 @@ use ompt::{Dependence, TaskFlags};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+/// One member's hold on its region. Its tasks count on this, since the region's own count would pass from core to core.
+#[derive(Default)]
+#[repr(align(64))]
+struct Seat(Arc<Region>);
+
 /// What a task's children inherit.
 #[derive(Clone, Default)]
 struct Surroundings {
-    region: Arc<Region>,
+    seat: Arc<Seat>,
     phase: Phase,
     /// Only the innermost taskgroup. Its owner waits for it, and so passes its tasks on to the next.
     group: Option<Arc<Clock>>,
@@ -31,20 +36,41 @@ pub struct Task {
 }
 
 impl Task {
-    /// Orders the current fiber after all that the task has waited for. Gives the task as a parent.
-    pub fn begin(&self) -> Parent {
+    /// Orders the current fiber after all that the task has waited for.
+    pub fn begin(&self) {
         self.creation.acquire();
         self.accesses().iter().for_each(Access::begin);
-        Parent::within(self.surroundings.clone())
+    }
+
+    /// The task as a parent, on a thread that has left `outer` for it.
+    pub fn as_parent(&self, outer: &Parent) -> Parent {
+        let Surroundings { seat, phase, group } = &self.surroundings;
+        let seat = if Arc::ptr_eq(&seat.0, &outer.surroundings.seat.0) { &outer.surroundings.seat } else { seat };
+        Parent::within(Surroundings { seat: Arc::clone(seat), phase: *phase, group: group.clone() })
     }
 
     /// Orders all that waits for the task after the current fiber: at the end of its code, and at its event.
     pub fn complete(&self) {
-        let Surroundings { region, phase, group } = &self.surroundings;
+        let Surroundings { seat, phase, group } = &self.surroundings;
         self.accesses().iter().for_each(Access::end);
         self.siblings.release();
         group.iter().for_each(|group| group.release());
-        region.arrive(*phase);
+        seat.0.arrive(*phase);
+    }
+
+    /// The same where the explicit task `outer` goes on as this fiber. A clock can be left out if that task is the one
+    /// to acquire it, or has yet to release it.
+    pub fn complete_within(&self, outer: &Parent) {
+        let is_outers = |clock, outers: &Option<_>| outers.as_ref().is_some_and(|outers| Arc::ptr_eq(clock, outers));
+        self.accesses().iter().for_each(Access::end);
+        if !is_outers(&self.siblings, &outer.children) {
+            self.siblings.release();
+        }
+        if let Some(group) = &self.surroundings.group
+            && !is_outers(group, &outer.surroundings.group)
+        {
+            group.release();
+        }
     }
 
     /// Counts the end of a detached task's code, or its event. True for the second of the two.
@@ -65,19 +91,32 @@ pub struct Parent {
     outer_groups: Vec<Option<Arc<Clock>>>,
     children: Option<Arc<Clock>>,
     dependences: Table,
+    /// The barrier that it is in, or about to enter, is none to the program.
+    is_only_meeting: bool,
 }
 
 impl Parent {
     fn within(surroundings: Surroundings) -> Self {
-        Self { surroundings, outer_groups: Vec::new(), children: None, dependences: Table::default() }
+        Self {
+            surroundings,
+            outer_groups: Vec::new(),
+            children: None,
+            dependences: Table::default(),
+            is_only_meeting: false,
+        }
     }
 
     pub fn implicit(region: Arc<Region>) -> Self {
-        Self::within(Surroundings { region, phase: Phase::default(), group: None })
+        Self::within(Surroundings { seat: Arc::new(Seat(region)), phase: Phase::default(), group: None })
     }
 
     pub fn region(&self) -> &Region {
-        &self.surroundings.region
+        &self.surroundings.seat.0
+    }
+
+    /// Whether it has made a task since it began, or since its last barrier.
+    pub fn has_had_children(&self) -> bool {
+        self.children.is_some()
     }
 
     pub fn create(&mut self, flags: TaskFlags, code: usize) -> Arc<Task> {
@@ -116,12 +155,20 @@ impl Parent {
         group.iter().for_each(|group| group.acquire());
     }
 
+    pub fn skip_next_barrier(&mut self) {
+        self.is_only_meeting = true;
+    }
+
     pub fn begin_barrier(&self) {
-        self.region().arrive(self.surroundings.phase);
+        if !self.is_only_meeting {
+            self.region().arrive(self.surroundings.phase);
+        }
     }
 
     pub fn end_barrier(&mut self) {
-        self.surroundings.phase = self.region().leave_barrier(self.surroundings.phase);
-        self.dependences = Table::default();
+        if !std::mem::take(&mut self.is_only_meeting) {
+            self.surroundings.phase = self.region().leave_barrier(self.surroundings.phase);
+            (self.children, self.dependences) = (None, Table::default());
+        }
     }
 }

@@ -2,9 +2,11 @@
 
 use crate::backstage::Backstage;
 use crate::lanes::{Lane, Lanes};
+use crate::private;
 use crate::region::Region;
 use crate::sanitizer::{self, Clock};
 use crate::task::{Parent, Task};
+use ompt::{Frame, FrameFlags, TaskFlags};
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -102,6 +104,33 @@ impl Thread {
     pub fn use_thread_data(&self) {
         self.knows_thread.set(true);
         self.lanes.bind();
+        // A signal handler may ask while the list is in use.
+        let is_implicit = |running: &Running| matches!(running.kind, Kind::Implicit { .. });
+        if self.running.try_borrow().is_ok_and(|running| running.last().is_some_and(is_implicit)) {
+            self.lanes.may_have_stored_number.set(true);
+        }
+    }
+
+    /// The current task takes a lock or counts atomically. Before `sections`, that may give it a workspace from a pool.
+    pub fn may_draw_from_pool(&self) {
+        let is_before_sections = |running: &Running| matches!(running.kind, Kind::Implicit { sections: None, .. });
+        if self.running.try_borrow().is_ok_and(|running| running.last().is_some_and(is_before_sections)) {
+            self.knows_thread.set(true);
+        }
+    }
+
+    /// `frame` is that of the current task, which makes the new one.
+    pub fn create(&self, frame: &Frame, flags: TaskFlags, code: usize) -> Arc<Task> {
+        self.backstage.open();
+        self.with_innermost(|running| {
+            // Most tiny tasks have no lane, and are not worth the time. An application's frame holds more than the task.
+            let is_worth_it = running.has_mates && !matches!(running.kind, Kind::Explicit { lane: None, .. });
+            let is_bounded = !frame.exit_flags.get().contains(FrameFlags::APPLICATION);
+            if is_worth_it && is_bounded && !running.parent.has_had_children() {
+                private::make_room_for_children(frame.exit.get());
+            }
+            running.parent.create(flags, code)
+        })
     }
 
     fn push_implicit(&self, region: Arc<Region>, has_mates: bool) {
@@ -138,9 +167,9 @@ impl Thread {
     /// `stack_top` gives an address between the frames of the task and those of the tasks below it.
     pub fn begin_explicit(&self, task: Arc<Task>, stack_top: impl FnOnce() -> usize) {
         self.backstage.open();
-        let has_mates = self.with_innermost(|running| running.has_mates);
+        let (has_mates, parent) = self.with_innermost(|outer| (outer.has_mates, task.as_parent(&outer.parent)));
         let lane = if task.is_deferred && has_mates { self.lanes.enter(task.code, stack_top) } else { None };
-        let parent = task.begin();
+        task.begin();
         // A report then shows where the task was made.
         sanitizer::push_frame(task.code);
         self.running.borrow_mut().push(Running { parent, has_mates, kind: Kind::Explicit { task, lane } });
@@ -149,7 +178,10 @@ impl Thread {
     pub fn end_explicit(&self) -> Option<Arc<Task>> {
         let Kind::Explicit { task, lane } = self.pop()?.kind else { return None };
         sanitizer::pop_frame();
-        task.complete();
+        self.with_innermost(|outer| match (&lane, &outer.kind) {
+            (None, Kind::Explicit { .. }) => task.complete_within(&outer.parent),
+            _ => task.complete(),
+        });
         if let Some(lane) = lane {
             self.lanes.leave(lane);
         }

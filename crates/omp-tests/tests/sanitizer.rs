@@ -71,6 +71,25 @@ fn a_fortran_race_is_found_and_its_mended_twin_is_clean() {
 }
 
 #[test]
+fn a_race_is_not_crowded_out_by_accesses_to_a_neighbour() {
+    for compiler in compilers("c") {
+        let binary = sanitized(compiler, "sanitizer/neighbours.c", &[]);
+        for stores in ["0", "1", "2", "3"] {
+            assert!(run(&binary).arg(stores).outcome().stderr.contains(RACE), "{compiler}, {stores}");
+        }
+        assert_clean(run(&binary).args(["0", "mended"]));
+    }
+}
+
+#[test]
+fn flushes_count_in_a_library_that_is_loaded_later() {
+    let [program, library] =
+        [&[][..], &["-shared", "-fPIC"]].map(|options| sanitized("gcc", "sanitizer/late.c", options));
+    assert_clean(run(&program).arg(&library).arg("mended"));
+    assert_racy(run(&program).arg(&library));
+}
+
+#[test]
 fn a_report_shows_where_each_task_was_made() {
     for compiler in compilers(PAIRS) {
         let report = assert_racy(run(&sanitized(compiler, PAIRS, &[])).args(["siblings", "racy"]));
@@ -136,6 +155,13 @@ fn a_user_who_names_archer_gets_archer_alone() {
     let mut command = run(&sanitized("clang-22", PAIRS, &[]));
     command.args(["siblings", "racy"]).env("OMP_TOOL_LIBRARIES", format!("{LLVM}/lib/libarcher.so"));
     assert_clean(command.env("TSAN_OPTIONS", "ignore_noninstrumented_modules=1"));
+}
+
+#[test]
+fn a_user_whose_archer_does_not_load_is_told() {
+    let mut command = run(&sanitized("clang-22", PAIRS, &[]));
+    let report = assert_racy(command.args(["siblings", "racy"]).env("OMP_TOOL_LIBRARIES", "/absent/libarcher.so"));
+    assert!(report.contains("names Archer, which has not attached"), "{report}");
 }
 
 #[test]

@@ -18,6 +18,10 @@ pub enum Notice {
     /// Until its next barrier, the thread combines a reduction with atomic operations, or in critical sections for
     /// types that have none.
     CombiningAtomically,
+    /// The thread's next barrier is only where the members of a `nowait` reduction meet. It orders nothing else.
+    MeetingToCombine,
+    /// The program has asked one of OpenMP's allocators for memory.
+    Allocating,
     /// This memory of a task will serve another.
     Recycled(Range<usize>),
     /// The program is ending, and the thread is about to end its workers.

@@ -34,7 +34,7 @@ queries! {
     omp_get_max_active_levels = |thread| thread.icvs().max_active_levels;
     omp_get_level = |thread| thread.level();
     omp_get_active_level = |thread| thread.active_level();
-    omp_get_ancestor_thread_num(level) = |thread| thread.ancestor(level as u32).map_or(-1, |(number, _)| number as i32);
+    omp_get_ancestor_thread_num(level) = |thread| thread.ancestor_number(level as u32).map_or(-1, |number| number as i32);
     omp_get_team_size(level) = |thread| thread.ancestor(level as u32).map_or(-1, |(_, size)| size as i32);
     omp_in_final = |thread| thread.task_flags().contains(Flags::FINAL);
     omp_in_explicit_task = |thread| thread.task_flags().contains(Flags::EXPLICIT);

@@ -65,6 +65,22 @@ pub fn wants_atomics(nowait: bool) -> bool {
     is_wanted
 }
 
+/// Just before a barrier is reported that some members may leave before others have come.
+#[inline(always)]
+pub fn meeting_to_combine() {
+    if is_sanitized() {
+        EMIT.notice(Notice::MeetingToCombine);
+    }
+}
+
+/// When the program calls one of OpenMP's allocators.
+#[inline(always)]
+pub fn allocating() {
+    if is_sanitized() {
+        EMIT.notice(Notice::Allocating);
+    }
+}
+
 /// When a task is done with its private data.
 #[inline(always)]
 pub fn recycling(memory: impl FnOnce() -> Range<usize>) {

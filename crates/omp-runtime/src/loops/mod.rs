@@ -4,6 +4,7 @@ mod batching;
 mod cut;
 mod doacross;
 mod dynamic;
+mod homes;
 mod monotonic;
 mod ordered;
 mod sequence;
@@ -28,7 +29,7 @@ use omp_sys::omp::ScheduleKind;
 use ompt::Work;
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Construct {
@@ -65,6 +66,8 @@ enum Mode {
     Single,
     /// Chunks claimed in batches once they prove short.
     Batched,
+    /// Chunks claimed one at a time, first from the member's own block.
+    Homes,
     Guided,
 }
 
@@ -100,7 +103,7 @@ struct Cursor {
     filled_to: Cell<u64>,
     /// Chunks in the loop; in a guided loop, grains.
     chunks: Cell<u64>,
-    /// The next chunk of a static loop, or the team's counter as last seen.
+    /// The next chunk of a static loop, the number of homes found empty, or the team's counter as last seen.
     next: Cell<u64>,
     mode: Cell<Mode>,
     construct: Cell<Construct>,
@@ -141,6 +144,8 @@ pub(crate) struct MemberLoops {
     order: ordered::Order,
     doacross: doacross::Doacross,
 
+    /// The next ticket of this member's home.
+    home: CachePadded<AtomicU64>,
     batch: CachePadded<Batch>,
     batch_hints: CachePadded<HintWord>,
     turns: CachePadded<sequence::Turns>,
@@ -165,6 +170,7 @@ impl MemberLoops {
             sequence: Default::default(),
             order: Default::default(),
             doacross: Default::default(),
+            home: Default::default(),
             batch: Default::default(),
             batch_hints: Default::default(),
             turns: Default::default(),
@@ -186,7 +192,10 @@ impl MemberLoops {
         self.drop_batch();
         self.order.reset();
         self.sequence.reset(&self.progress);
-        // Relaxed, both: published by the next fork.
+        // Relaxed, all: published by the next fork.
+        if events::is_sanitized() {
+            self.home.store(0, Relaxed);
+        }
         self.loops_begun.store(0, Relaxed);
         self.turns.iter().for_each(|mark| mark.store(0, Relaxed));
     }
@@ -213,6 +222,7 @@ impl MemberLoops {
             ScheduleKind::Guided if is_sequenced => (Mode::Single, Cut::Tapered { members: size, shortest: length }),
             ScheduleKind::Guided | ScheduleKind::Auto => (Mode::Guided, even),
             _ if is_sequenced || schedule.monotonic || construct == Construct::Sections => (Mode::Single, even),
+            _ if self.begins_at_home(space.count) => (Mode::Homes, even),
             _ => (Mode::Batched, even),
         };
         let chunks = if mode == Mode::Guided {
@@ -267,7 +277,7 @@ impl MemberLoops {
     #[inline]
     fn count_loop(&self, mode: Mode) {
         self.cursor.mode.set(mode);
-        self.cursor.is_dynamic.set(matches!(mode, Mode::Single | Mode::Batched | Mode::Guided));
+        self.cursor.is_dynamic.set(matches!(mode, Mode::Single | Mode::Batched | Mode::Homes | Mode::Guided));
         // Relaxed: a hint.
         self.loops_begun.store(self.loops_begun.load(Relaxed).wrapping_add(1), Relaxed);
     }
@@ -342,6 +352,7 @@ impl MemberLoops {
         let number = match mode {
             Mode::Single => self.claim_single(),
             Mode::Batched => self.refill_batch(waiter),
+            Mode::Homes => self.claim_from_homes(),
             Mode::Guided => return self.claim_guided().map(|iterations| (0, iterations)),
             Mode::Done => None,
             Mode::Static => {

@@ -88,7 +88,10 @@ impl MemberLoops {
 
     /// Uses up the tickets of a cancelled loop, which all members may leave early.
     pub fn drain(&self) {
-        if matches!(self.cursor.mode.get(), Mode::Single | Mode::Batched | Mode::Guided) {
+        if self.cursor.mode.get() == Mode::Homes {
+            self.cursor.next.set(0);
+        }
+        if matches!(self.cursor.mode.get(), Mode::Single | Mode::Batched | Mode::Homes | Mode::Guided) {
             self.claim(|left| left);
         }
     }

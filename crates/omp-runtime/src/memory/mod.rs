@@ -160,6 +160,7 @@ pub trait Caller {
 /// The allocator and its fallbacks have not been destroyed.
 #[inline(always)]
 pub unsafe fn allocate<C: Caller>(order: Order) -> *mut u8 {
+    crate::events::allocating();
     // SAFETY: the caller's contract.
     let allocator = unsafe { Allocator::of(order.allocator) };
     let is_plain = order.allocator != 0 && order.size > 0 && order.alignment.is_power_of_two() && allocator.is_malloc();

@@ -225,7 +225,10 @@ impl Meeting {
     fn go_up_the_tree(self, partial: &Partial) -> Option<u16> {
         let (tasks, member) = (&self.sync.0.tasks, self.sync.0.member());
         // Tools expect a barrier where members wait for each other.
-        let _region = partial.nowait.then(|| events::barrier(tasks, SyncKind::BarrierImplementation, self.site));
+        let _region = partial.nowait.then(|| {
+            events::meeting_to_combine();
+            events::barrier(tasks, SyncKind::BarrierImplementation, self.site)
+        });
         // An offer made after the order has been given up could be taken for an earlier reduction's.
         if self.is_unordered() || !member.seat().children().all(|child| self.absorb(member.team.member(child), partial))
         {

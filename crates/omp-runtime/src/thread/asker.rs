@@ -69,6 +69,11 @@ impl Asker {
         }
     }
 
+    #[inline(always)]
+    pub fn ancestor_number(self, level: u32) -> Option<u32> {
+        events::revealing_thread(self.ancestor(level).map(|(number, _)| number))
+    }
+
     /// The number of the enclosing team of a `teams` construct, and how many there are.
     #[inline(always)]
     pub fn league(self) -> (u32, u32) {

@@ -32,7 +32,16 @@ pub(super) fn start(thread: &Thread) {
     let is_archer = tool.as_ref().is_some_and(|tool| tool.is_from_file_named("archer"));
     if may_search && !is_archer && ompt::Search::is_enabled() {
         match ferromp_tsan::find() {
-            Ok(companion) => companion.into_iter().for_each(|it| it.start::<inquiry::Ferromp>()),
+            Ok(None) => {}
+            Ok(Some(companion)) => {
+                if std::env::var("OMP_TOOL_LIBRARIES").is_ok_and(|listed| listed.contains("libarcher")) {
+                    message::warn(
+                        "OMP_TOOL_LIBRARIES names Archer, which has not attached, so Ferromp's own tool for \
+                         ThreadSanitizer runs; OMP_TOOL_VERBOSE_INIT=stderr says why",
+                    );
+                }
+                companion.start::<inquiry::Ferromp>();
+            }
             Err(lack) => message::warn(format_args!(
                 "this ThreadSanitizer is too old to be told of OpenMP's order ({lack}); use GCC 10, clang 9 or newer"
             )),

@@ -12,7 +12,7 @@ long shared;
 static int steps, tickets;
 static void step(void) { __atomic_add_fetch(&steps, 1, __ATOMIC_RELAXED); }
 static void await_steps(int count) { AWAIT(__atomic_load_n(&steps, __ATOMIC_RELAXED) >= count); }
-static int is_first(void) { return __atomic_fetch_add(&tickets, 1, __ATOMIC_RELAXED) == 0; }
+static int is_first(void) { return __atomic_exchange_n(&tickets, 1, __ATOMIC_RELAXED) == 0; }
 
 /* One thread of two runs `work` and all its tasks, while the other is busy. */
 static void alone(void (*work)(void)) {
@@ -132,6 +132,29 @@ static void reduction(void) {
   CHECK(sum == 45 && count == 10);
 }
 
+/* A larger team meets to combine its sums. That is no barrier, so a task and its dependences outlast it. */
+static void task_across_reduction(void) {
+  int sum = 0;
+#pragma omp parallel num_threads(6)
+  {
+    int is_maker = is_first();
+    if (is_maker) {
+#pragma omp task depend(out : shared)
+      step(), await_steps(2), touch();
+    }
+#pragma omp for reduction(+ : sum) nowait
+    for (int i = 0; i < 10; i++) sum += i;
+    if (is_maker) {
+#pragma omp task depend(in : shared)
+      touch();
+      await_steps(1), touch_if_racy(), step();
+    }
+#pragma omp barrier
+#pragma omp master
+    touch();
+  }
+}
+
 static void reduced_variable(void) {
 #pragma omp parallel num_threads(2)
   {
@@ -142,6 +165,29 @@ static void reduced_variable(void) {
 #pragma omp for reduction(+ : shared)
     for (int i = 0; i < 10; i++) shared += i;
   }
+}
+
+/* Each iteration runs once, also where one member comes only when the others have finished all the loops. */
+static void long_dynamic_loops(void) {
+  enum { COUNT = 20000 };
+  static char runs[4][COUNT];
+  for (int region = 0; region < 3; region++) {
+    int last = 0;
+    tickets = steps = 0;
+#pragma omp parallel num_threads(3)
+    {
+      if (region == 1 && is_first()) await_steps(2);
+      for (int loop = 0; loop < 3; loop++) {
+#pragma omp for schedule(nonmonotonic : dynamic, loop == 1 ? COUNT / 2 : 7) nowait
+        for (int i = 0; i < COUNT; i++) runs[loop][i]++;
+      }
+      touch_if_racy(), step();
+#pragma omp for schedule(nonmonotonic : dynamic) lastprivate(last)
+      for (int i = 0; i < COUNT; i++) runs[3][last = i]++;
+    }
+    CHECK(last == COUNT - 1);
+  }
+  for (int i = 0; i < 4 * COUNT; i++) CHECK(runs[i / COUNT][i % COUNT] == 3);
 }
 
 static void copyprivate(void) {
@@ -313,6 +359,36 @@ static void data_by_thread_number(void) {
   touch_if_racy();
 }
 
+static void data_by_other_names_of_the_thread(void) {
+  static int sums[2];
+  static pthread_key_t key;
+  CHECK(!pthread_key_create(&key, NULL) && !pthread_setspecific(key, &elsewhere));
+  for (int i = 0; i < 4; i++) {
+#pragma omp task
+    use(&sums[omp_get_ancestor_thread_num(1)]), touch();
+#pragma omp task
+    use(pthread_getspecific(key));
+  }
+#pragma omp task
+  touch_if_racy();
+}
+
+static void data_by_stored_number(void) {
+  static int sums[2];
+#pragma omp parallel num_threads(2)
+  own = omp_get_thread_num();
+#pragma omp parallel num_threads(2)
+  {
+    if (!is_first()) await_steps(1);
+    for (int i = 0; i < 4; i++) {
+#pragma omp task
+      use(&sums[own]);
+    }
+#pragma omp taskwait
+    touch_if_racy(), step();
+  }
+}
+
 static void threadprivate_buffer(void) {
   static int *buffer;
 #pragma omp threadprivate(buffer)
@@ -324,6 +400,22 @@ static void threadprivate_buffer(void) {
 #pragma omp task
     use(buffer ? buffer : (buffer = malloc(sizeof *buffer)));
   }
+}
+
+static void threadprivate_workspace(void) {
+  static int in_data, *workspace;
+#pragma omp threadprivate(workspace)
+  int on_stack;
+  siblings();
+  for (int round = 0; round < 2; round++) {
+#pragma omp taskwait
+    workspace = round ? &in_data : &on_stack;
+    for (int i = 0; i < 4; i++) {
+#pragma omp task
+      use(workspace);
+    }
+  }
+#pragma omp taskwait
 }
 
 static void task_reduction(void) {
@@ -380,10 +472,13 @@ static void sections(void) {
   }
 }
 
-static void sections_with_a_buffer(void) {
+static void *from_openmp(size_t size) { return omp_alloc(size, omp_default_mem_alloc); }
+static void back_to_openmp(void *block) { omp_free(block, omp_default_mem_alloc); }
+
+static void share_a_buffer(void *(*obtain)(size_t), void (*release)(void *)) {
 #pragma omp parallel num_threads(2)
   {
-    int *scratch = malloc(sizeof *scratch);
+    int *scratch = obtain(sizeof *scratch);
     if (!is_first()) await_steps(1);
 #pragma omp sections nowait
     {
@@ -392,9 +487,19 @@ static void sections_with_a_buffer(void) {
 #pragma omp section
       use(scratch);
     }
-    free(scratch), touch_if_racy(), step();
+    release(scratch), touch_if_racy(), step();
   }
 }
+
+static void sections_with_a_buffer(void) { share_a_buffer(malloc, free); }
+static void sections_with_an_allocator(void) { share_a_buffer(from_openmp, back_to_openmp); }
+
+static void *from_pool(size_t size) {
+  static long pool[2], used;
+  return &pool[__atomic_fetch_add(&used, 1, __ATOMIC_RELAXED)];
+}
+static void keep(void *block) {}
+static void sections_with_a_pool(void) { share_a_buffer(from_pool, keep); }
 
 #define TEAM(name) {#name, name, 0}
 #define ALONE(name) {#name, name, 1}
@@ -405,11 +510,13 @@ static const struct {
 } pairs[] = {
     TEAM(barrier), TEAM(between_barriers), TEAM(critical), TEAM(lock), TEAM(nest_lock), TEAM(flush), TEAM(ordered),
     TEAM(doacross), TEAM(reduction), TEAM(copyprivate), TEAM(single_after_master), TEAM(own_threads), TEAM(reduced_variable),
-    TEAM(sections), TEAM(sections_with_a_buffer),
+    TEAM(sections), TEAM(sections_with_a_buffer), TEAM(sections_with_an_allocator), TEAM(task_across_reduction),
+    TEAM(data_by_stored_number), TEAM(sections_with_a_pool), TEAM(long_dynamic_loops),
     ALONE(siblings), ALONE(parent_and_child), ALONE(grandchild), ALONE(taskgroup), ALONE(dependences),
     ALONE(mutexinoutset), ALONE(cousins), ALONE(taskwait_depend), ALONE(taskloop), ALONE(event),
     ALONE(stack_and_threadprivate), ALONE(data_by_thread_number), ALONE(threadprivate_buffer), ALONE(task_reduction),
-    ALONE(after_many_tasks),
+    ALONE(after_many_tasks), ALONE(threadprivate_workspace),
+    ALONE(data_by_other_names_of_the_thread),
 };
 
 int main(int argc, char **argv) {
