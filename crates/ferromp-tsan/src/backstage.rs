@@ -4,8 +4,8 @@
 //! tasks these all differ, and would take gigabytes. So a thread that makes tasks allocates as a fiber whose call stack
 //! is empty.
 
+use crate::key::Key;
 use crate::sanitizer::{self, Clock, Fiber};
-use crate::thread::Thread;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -19,6 +19,7 @@ pub struct Backstage {
     program_blocks: Cell<usize>,
 }
 
+static KEY: Key<Backstage> = Key::new();
 /// Relaxed: set before any other thread starts.
 static ARE_BLOCKS_COUNTED: AtomicBool = AtomicBool::new(false);
 
@@ -57,10 +58,21 @@ fn act_as<T>(fiber: Fiber, work: impl FnOnce() -> T) -> T {
 }
 
 fn of_this_thread() -> Option<&'static Backstage> {
-    Thread::known().map(|thread| &thread.backstage)
+    // SAFETY: the key's value is null, or came from `attach` and has not been detached.
+    unsafe { KEY.get().as_ref() }
 }
 
-pub fn count_allocations() {
+/// Makes `backstage` the calling thread's, until `detach`.
+pub fn attach(backstage: &'static Backstage) {
+    KEY.set(backstage);
+}
+
+pub fn detach() {
+    KEY.set(std::ptr::null());
+}
+
+/// Comes before any other call, and begins to count the program's allocations.
+pub fn start() {
     fn count(change: isize) {
         if let Some(backstage) = of_this_thread().filter(|it| !it.is_in_use.get()) {
             backstage.count_blocks(change);
@@ -72,6 +84,7 @@ pub fn count_allocations() {
     extern "C" fn on_free(_block: usize) {
         count(-1);
     }
+    KEY.make();
     ARE_BLOCKS_COUNTED.store(sanitizer::install_hooks(on_malloc, on_free), Relaxed);
 }
 

@@ -6,6 +6,7 @@ mod callbacks;
 mod dependences;
 mod files;
 mod imports;
+mod key;
 mod lanes;
 mod private;
 mod region;
@@ -26,7 +27,7 @@ pub fn find() -> Result<Option<Companion>, String> {
 /// `lookup` is a runtime's, and this is called once.
 unsafe fn initialize(lookup: ompt::Lookup) {
     thread::make_key();
-    backstage::count_allocations();
+    backstage::start();
     imports::hide_calls_of(lookup as usize);
     imports::watch_loaded_files();
     // SAFETY: the caller's contract.

@@ -1,6 +1,7 @@
 //! A thread, and the tasks that it is running.
 
-use crate::backstage::Backstage;
+use crate::backstage::{self, Backstage};
+use crate::key::Key;
 use crate::lanes::{Lane, Lanes};
 use crate::private;
 use crate::region::Region;
@@ -9,16 +10,11 @@ use crate::task::{Parent, Task};
 use ompt::{Frame, FrameFlags, TaskFlags};
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// Leads to each thread's record. Unlike a thread-local variable it never allocates, so the hooks of `malloc` can use
-/// it. Relaxed: set before any other thread starts.
-static KEY: AtomicU32 = AtomicU32::new(0);
+static KEY: Key<Thread> = Key::new();
 
 pub fn make_key() {
-    // SAFETY: the address is that of a key.
-    let error = unsafe { libc::pthread_key_create(KEY.as_ptr(), None) };
-    assert_eq!(error, 0, "the process has no thread-specific key left");
+    KEY.make();
 }
 
 #[derive(Default)]
@@ -59,16 +55,16 @@ impl Thread {
     /// The calling thread's record, if it has one. It is not to be kept beyond the current call into the tool.
     pub fn known() -> Option<&'static Self> {
         // SAFETY: the key's value is null or a record, which only this thread frees, in `end`.
-        unsafe { libc::pthread_getspecific(KEY.load(Relaxed)).cast::<Self>().as_ref() }
+        unsafe { KEY.get().as_ref() }
     }
 
     pub fn current() -> &'static Self {
         Self::known().unwrap_or_else(|| {
-            let thread = Box::leak(Box::<Self>::default());
+            let thread: &'static Self = Box::leak(Box::default());
             // For tasks that the thread runs or makes outside any implicit task that the tool has heard of.
             thread.push_implicit(Arc::default(), false);
-            // SAFETY: the key has been made.
-            unsafe { libc::pthread_setspecific(KEY.load(Relaxed), std::ptr::from_ref(thread).cast()) };
+            KEY.set(thread);
+            backstage::attach(&thread.backstage);
             thread
         })
     }
@@ -79,12 +75,11 @@ impl Thread {
         thread.lanes.destroy_idle();
         thread.backstage.close();
         if thread.running.borrow().len() == 1 {
-            // SAFETY: `current` leaked the record, and the key was the only way to it.
-            unsafe {
-                let record = libc::pthread_getspecific(KEY.load(Relaxed));
-                libc::pthread_setspecific(KEY.load(Relaxed), std::ptr::null());
-                drop(Box::from_raw(record.cast::<Self>()));
-            }
+            let record = KEY.get();
+            KEY.set(std::ptr::null());
+            backstage::detach();
+            // SAFETY: `current` leaked the record, and the keys were the only ways to it.
+            drop(unsafe { Box::from_raw(record.cast_mut()) });
         }
     }
 

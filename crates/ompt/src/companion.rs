@@ -3,8 +3,6 @@
 //! A companion registers callbacks and makes inquiries as any tool does, and hears each event first. It leaves all
 //! [`Data`](crate::Data) to the user's tool. It is never finalized, so it also hears what follows that tool's end.
 
-use crate::emit::COMPANION_TOOL;
-use crate::{Emitter, Runtime, inquiry};
 use omp_sys::ompt::{Lookup, MutexKind};
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -38,18 +36,7 @@ pub struct Companion {
     pub shield: fn(&mut dyn FnMut()),
 }
 
-static COMPANION: OnceLock<Companion> = OnceLock::new();
-
-impl Companion {
-    /// Starts the process's one companion, whose inquiries `R` answers. That comes before the first event.
-    pub fn start<R: Runtime>(self) {
-        let initialize = self.initialize;
-        if COMPANION.set(self).is_ok() {
-            // SAFETY: this is the first call, and the function is the runtime's.
-            unsafe { initialize(inquiry::lookup::<R, COMPANION_TOOL>) };
-        }
-    }
-}
+pub(crate) static COMPANION: OnceLock<Companion> = OnceLock::new();
 
 #[inline]
 pub fn is_active() -> bool {
@@ -62,13 +49,4 @@ pub fn shielded<T>(work: impl FnOnce() -> T) -> T {
     let (mut work, mut result) = (Some(work), None);
     (companion.shield)(&mut || result = work.take().map(|work| work()));
     result.expect("a shield runs its work once")
-}
-
-impl Emitter {
-    #[inline]
-    pub fn notice(self, notice: Notice) {
-        if let Some(companion) = COMPANION.get() {
-            (companion.notice)(notice);
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! The callback tables, and one typed method for each host event.
 
-use crate::companion;
+use crate::companion::{self, COMPANION, Notice};
 use omp_sys::ompt::*;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicPtr;
@@ -50,6 +50,13 @@ impl Emitter {
     /// changes it.
     pub const unsafe fn new() -> Self {
         Self(())
+    }
+
+    #[inline]
+    pub fn notice(self, notice: Notice) {
+        if let Some(companion) = COMPANION.get() {
+            (companion.notice)(notice);
+        }
     }
 
     /// Whether a tool listens to `event`, for events whose arguments take work to gather.

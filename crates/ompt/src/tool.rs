@@ -1,5 +1,6 @@
 //! The second phase, and the end: a tool's initializer and finalizer.
 
+use crate::companion::{COMPANION, Companion};
 use crate::{Runtime, emit, inquiry};
 use omp_sys::ompt::StartToolResult;
 use std::ffi::CStr;
@@ -39,6 +40,17 @@ impl Tool {
             emit::clear()
         }
         accepted
+    }
+}
+
+impl Companion {
+    /// Starts the process's one companion, whose inquiries `R` answers. That comes before the first event.
+    pub fn start<R: Runtime>(self) {
+        let initialize = self.initialize;
+        if COMPANION.set(self).is_ok() {
+            // SAFETY: this is the first call, and the function is the runtime's.
+            unsafe { initialize(inquiry::lookup::<R, { emit::COMPANION_TOOL }>) };
+        }
     }
 }
 

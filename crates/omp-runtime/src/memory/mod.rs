@@ -148,10 +148,12 @@ pub struct Order {
     pub allocator: usize,
 }
 
-/// What is needed of the calling thread. The common allocation needs neither, and so does not look the thread up.
+/// What is needed of the calling thread. The common allocation does not look the thread up.
 pub trait Caller {
     fn default_allocator() -> usize;
     fn last_pinned() -> &'static LastPinned;
+    /// It is told of each allocation.
+    fn note_allocation();
 }
 
 /// Null for no bytes, and where the fallbacks end in failure.
@@ -160,7 +162,7 @@ pub trait Caller {
 /// The allocator and its fallbacks have not been destroyed.
 #[inline(always)]
 pub unsafe fn allocate<C: Caller>(order: Order) -> *mut u8 {
-    crate::events::allocating();
+    C::note_allocation();
     // SAFETY: the caller's contract.
     let allocator = unsafe { Allocator::of(order.allocator) };
     let is_plain = order.allocator != 0 && order.size > 0 && order.alignment.is_power_of_two() && allocator.is_malloc();

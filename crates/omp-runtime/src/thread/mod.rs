@@ -189,6 +189,11 @@ impl Thread {
 }
 
 impl memory::Caller for Thread {
+    #[inline(always)]
+    fn note_allocation() {
+        events::allocating();
+    }
+
     fn default_allocator() -> usize {
         Asker::ask(Asker::default_allocator)
     }
