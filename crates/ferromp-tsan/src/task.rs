@@ -6,7 +6,7 @@ use crate::region::{Phase, Region};
 use crate::sanitizer::Clock;
 use ompt::{Dependence, TaskFlags};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// One member's hold on its region. Its tasks count on this, since the region's own count would pass from core to core.
 #[derive(Default)]
@@ -33,6 +33,8 @@ pub struct Task {
     siblings: Arc<Clock>,
     accesses: OnceLock<Vec<Access>>,
     is_half_done: AtomicBool,
+    /// A transparent task's children share the table of its siblings.
+    family: Option<Arc<Mutex<Table>>>,
 }
 
 impl Task {
@@ -46,7 +48,8 @@ impl Task {
     pub fn as_parent(&self, outer: &Parent) -> Parent {
         let Surroundings { seat, phase, group } = &self.surroundings;
         let seat = if Arc::ptr_eq(&seat.0, &outer.surroundings.seat.0) { &outer.surroundings.seat } else { seat };
-        Parent::within(Surroundings { seat: Arc::clone(seat), phase: *phase, group: group.clone() })
+        let surroundings = Surroundings { seat: Arc::clone(seat), phase: *phase, group: group.clone() };
+        Parent { family: self.family.clone(), ..Parent::within(surroundings) }
     }
 
     /// Orders all that waits for the task after the current fiber: at the end of its code, and at its event.
@@ -93,6 +96,8 @@ pub struct Parent {
     dependences: Table,
     /// The barrier that it is in, or about to enter, is none to the program.
     is_only_meeting: bool,
+    /// Replaces `dependences` in and beside transparent tasks, whose children outlast a `taskwait`.
+    family: Option<Arc<Mutex<Table>>>,
 }
 
 impl Parent {
@@ -103,6 +108,7 @@ impl Parent {
             children: None,
             dependences: Table::default(),
             is_only_meeting: false,
+            family: None,
         }
     }
 
@@ -120,7 +126,11 @@ impl Parent {
     }
 
     pub fn create(&mut self, flags: TaskFlags, code: usize) -> Arc<Task> {
+        let found_family = || Arc::new(Mutex::new(std::mem::take(&mut self.dependences)));
+        let is_transparent = flags.intersects(TaskFlags::IMPORTING | TaskFlags::EXPORTING);
+        let family = is_transparent.then(|| self.family.get_or_insert_with(found_family).clone());
         let task = Arc::new(Task {
+            family,
             code,
             is_deferred: !flags.contains(TaskFlags::UNDEFERRED),
             creation: Clock::new(),
@@ -138,7 +148,10 @@ impl Parent {
     }
 
     pub fn add_dependences(&mut self, child: &Task, dependences: &[Dependence]) {
-        child.accesses.get_or_init(|| self.dependences.enter(dependences));
+        child.accesses.get_or_init(|| match &self.family {
+            Some(family) => family.lock().unwrap_or_else(|error| error.into_inner()).enter(dependences),
+            None => self.dependences.enter(dependences),
+        });
     }
 
     pub fn end_taskwait(&mut self) {
@@ -168,7 +181,7 @@ impl Parent {
     pub fn end_barrier(&mut self) {
         if !std::mem::take(&mut self.is_only_meeting) {
             self.surroundings.phase = self.region().leave_barrier(self.surroundings.phase);
-            (self.children, self.dependences) = (None, Table::default());
+            (self.children, self.dependences, self.family) = Default::default();
         }
     }
 }
