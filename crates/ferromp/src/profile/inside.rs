@@ -15,7 +15,7 @@ const MOST_ROWS: usize = 200;
 /// The leaves of a deeper stack count as their caller, and so do calls with a smaller share of their region.
 const DEEPEST_CALL: usize = 64;
 const LEAST_CALL: f64 = 0.001;
-const RUNTIME: &str = "OpenMP runtime";
+pub const RUNTIME: &str = "OpenMP runtime";
 
 /// A frame of the machine's: one function and those that were inlined into it, innermost first.
 type Inlined = Rc<[Frame]>;

@@ -2,6 +2,7 @@
 //! those take their share first.
 
 use super::finding;
+use crate::profile::inside::RUNTIME;
 use crate::profile::model::{
     Caller, Fault, Finding, Lock, Process, Region, SharedWrite, Sharing, Task, TaskGraph, Wait, WaitKind, longest_first,
 };
@@ -20,6 +21,8 @@ const SLOWDOWN: f64 = 2.0;
 
 /// On a busy machine, equal work takes unequal CPU time: by up to this share of it, as caches are lost.
 const SCATTER: f64 = 0.15;
+/// The program's own code may have escaped this many samples by chance.
+const DOUBTED_SAMPLES: f64 = 3.0;
 
 struct Inquiry<'a> {
     region: &'a Region,
@@ -37,7 +40,7 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
     let all_idle = waits.iter().map(|wait| wait.seconds).sum::<f64>().max(f64::MIN_POSITIVE);
     let mut inquiry = Inquiry { region, threads: region.threads as f64, excused, idle: all_idle, findings: Vec::new() };
 
-    if region.work_seconds < region.count as f64 * inquiry.threads * 2.0 * MEETING {
+    if own_work(region) < region.count as f64 * inquiry.threads * 2.0 * MEETING {
         inquiry.short_region();
         return inquiry.findings;
     }
@@ -73,6 +76,14 @@ pub fn find(process: &Process, region: &Region, excused: f64) -> Vec<Finding> {
         waits.into_iter().for_each(|wait| inquiry.uneven_work(wait, unclaimed));
     }
     inquiry.findings
+}
+
+/// The work without the runtime's part in it. Where threads share a core, each fork has to wake one, which takes many
+/// times as long as a short region's own code.
+fn own_work(region: &Region) -> f64 {
+    let in_runtime = region.functions.iter().find(|function| function.name == RUNTIME).map_or(0.0, |it| it.seconds);
+    let samples = region.samples as f64;
+    region.work_seconds - in_runtime * samples / (samples + DOUBTED_SAMPLES)
 }
 
 /// A graph has only the first tasks. It speaks for all `count` unless its own are much shorter than the rest.
@@ -288,7 +299,7 @@ impl Inquiry<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::model::PathPart;
+    use crate::profile::model::{Function, PathPart};
 
     /// What the findings would save in a region of two threads with a second of work. `excused` is 1 on a busy machine.
     fn saving(process: Process, excused: f64) -> f64 {
@@ -303,6 +314,17 @@ mod tests {
             saving(Process { waits: vec![wait], ..Process::default() }, 1.0)
         };
         assert_eq!([0.1, 0.4].map(with_uneven), [0.0, 0.2]);
+    }
+
+    #[test]
+    fn a_region_whose_time_goes_to_waking_its_threads_is_short_if_enough_samples_say_so() {
+        let is_short = |samples| {
+            let functions = vec![Function { name: RUNTIME.into(), module: String::new(), file: None, seconds: 1.1 }];
+            let timed = Region { count: 300_000, seconds: 20.0, threads: 2, work_seconds: 1.2, ..Region::default() };
+            let findings = find(&Process::default(), &Region { samples, functions, ..timed }, 1.0);
+            findings.iter().any(|finding| finding.fault == Fault::ShortRegions)
+        };
+        assert_eq!([1, 100].map(is_short), [false, true]);
     }
 
     #[test]

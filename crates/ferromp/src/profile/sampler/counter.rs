@@ -102,9 +102,9 @@ fn open_event(thread: u32, period: u64, (stack_bytes, ring_bytes): (u32, usize))
     open(0).or_else(|_| open(1))
 }
 
-/// Containers and some distributions refuse counters.
+/// Containers and some distributions refuse counters, and a user may have no locked memory left for their rings.
 pub fn is_allowed() -> bool {
-    open_event(0, LAST_PERIOD, OTHER_THREAD_SIZES).is_ok()
+    Counter::open(0, true).is_ok()
 }
 
 pub struct Counter {
