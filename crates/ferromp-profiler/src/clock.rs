@@ -3,6 +3,7 @@
 use crate::discreet::discreetly;
 use crate::pause::Pauses;
 use crate::recording::{Usage, now, read_clock};
+use crate::ticker::Ticker;
 use std::fs::File;
 use std::io::Read;
 
@@ -21,6 +22,7 @@ pub struct Moment {
 }
 
 pub struct Clock {
+    ticker: Ticker,
     last: Moment,
     /// When the kernel was last asked, on the clock of `time` and on the real one.
     checked_at: [u64; 2],
@@ -43,7 +45,13 @@ impl Clock {
     pub fn new() -> Self {
         let (totals, real) = (ask_scheduler().unwrap_or_default(), now());
         let time = Pauses::current().time(real);
-        Self { last: Moment { real, time, net: time }, checked_at: [time, real], totals, slept: 0 }
+        Self {
+            ticker: Ticker::default(),
+            last: Moment { real, time, net: time },
+            checked_at: [time, real],
+            totals,
+            slept: 0,
+        }
     }
 
     /// The latest reading.
@@ -53,7 +61,7 @@ impl Clock {
 
     #[inline]
     pub fn read(&mut self, usage: &mut Usage) -> Moment {
-        let real = now();
+        let real = self.ticker.read().max(self.last.real);
         let time = Pauses::current().time(real).max(self.last.time);
         let (mut gap, unchecked) = (time - self.last.time, time - self.checked_at[0]);
         (self.last.real, self.last.time) = (real, time);

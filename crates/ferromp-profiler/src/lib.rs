@@ -15,6 +15,7 @@ mod runtime;
 mod sites;
 mod storage;
 mod tasks;
+mod ticker;
 pub mod trail;
 
 pub use pause::Pauses;

@@ -50,6 +50,8 @@ pub struct Recorder {
     regions: Vec<(Key, Moment)>,
     /// Whether the outermost of those, or any inside it, has had several threads.
     has_had_team: bool,
+    /// The region whose fork has begun, and is yet to be booked.
+    forking: Option<u64>,
 }
 
 impl Recorder {
@@ -72,6 +74,7 @@ impl Recorder {
             suspended: Vec::new(),
             regions: Vec::new(),
             has_had_team: false,
+            forking: None,
         };
         recorder.leave_mark();
         recorder
@@ -139,8 +142,12 @@ impl Recorder {
 
     /// Books the time so far, and gives it, and goes on with `next`. `count` is 1 where the stretch is its activity's last.
     fn switch(&mut self, next: Key, count: u64) -> u64 {
-        let moment = self.read_clock();
-        let slept = self.clock.take_sleep();
+        self.read_clock();
+        self.switch_at_last_reading(next, count)
+    }
+
+    fn switch_at_last_reading(&mut self, next: Key, count: u64) -> u64 {
+        let (moment, slept) = (self.clock.last(), self.clock.take_sleep());
         let span = Span { end: moment.time, ..self.books.lane.open };
         let (nanos, net_nanos) = (span.end - span.start, moment.net - self.net_start);
         (self.books.lane.open, self.net_start) = (Span { key: next, start: span.end, end: 0 }, moment.net);
@@ -148,7 +155,10 @@ impl Recorder {
         let Books { lane, sites, spans, .. } = &mut self.books;
         let site = match span.key.kind() {
             Kind::Idle => return nanos,
-            Kind::Serial => &mut lane.serial,
+            Kind::Serial => {
+                lane.serial.extra += slept;
+                &mut lane.serial
+            }
             Kind::Work | Kind::Task => {
                 self.worked += net_nanos;
                 let site = sites.for_stretch(span.key, nanos);
@@ -235,9 +245,16 @@ impl Recorder {
         self.worked = 0;
     }
 
-    /// Forking counts as the region's work.
+    /// Forking counts as the region's work. The team has yet to be started, so `lead` does the booking.
     pub fn fork(&mut self, code: u64) {
-        self.push(Key::new(Kind::Work, code, code, 0));
+        self.read_clock();
+        self.forking = Some(code);
+    }
+
+    fn book_fork(&mut self) {
+        let Some(code) = self.forking.take() else { return };
+        self.suspended.push(self.books.lane.open.key);
+        self.switch_at_last_reading(Key::new(Kind::Work, code, code, 0), 0);
         self.regions.push((Key::new(Kind::Region, code, code, 1), self.clock.last()));
     }
 
@@ -252,6 +269,7 @@ impl Recorder {
 
     /// The region that the thread has just forked has a team, and perhaps a better address.
     pub fn lead(&mut self, directive: Option<u64>, size: u32) {
+        self.book_fork();
         let Some((key, start)) = self.regions.last_mut() else { return };
         let code = directive.unwrap_or(key.code);
         *key = Key::new(Kind::Region, code, code, size.into());
@@ -312,9 +330,11 @@ impl Recorder {
 
     /// Books the serial time since the last region, now that the next is known.
     fn close_serial(&mut self, next: u64) {
-        let Site { key, nanos, net_nanos, .. } = std::mem::replace(&mut self.books.lane.serial, Site::zeroed());
+        let Site { key, nanos, net_nanos, extra, .. } = std::mem::replace(&mut self.books.lane.serial, Site::zeroed());
         if nanos > 0 {
-            self.books.sites.for_stretch(Key::new(Kind::Serial, next, 0, key.other), nanos).add(1, nanos, net_nanos);
+            let site = self.books.sites.for_stretch(Key::new(Kind::Serial, next, 0, key.other), nanos);
+            site.add(1, nanos, net_nanos);
+            site.extra += extra;
         }
     }
 }
