@@ -41,7 +41,7 @@ pub struct Status {
     pub parent: u32,
     pub own_id: Option<u64>,
     /// How often it has gone to sleep.
-    sleeps: Option<u64>,
+    pub sleeps: Option<u64>,
 }
 
 pub fn status(folder: &Path) -> Option<Status> {

@@ -1,5 +1,6 @@
 /* Programs that a sampler could harm. The argument picks a case. */
 #include "../check.h"
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -40,6 +41,22 @@ static void blocked(void) {
 
 static void sleeps(void) {
   for (int i = 0; i < 5000; i++) CHECK(usleep(1) == 0 && poll(NULL, 0, 0) == 0);
+}
+
+/* Each write is many times what its pipe holds. */
+static void long_writes(void) {
+  static char bytes[4 << 20];
+  int ends[2], nowhere = open("/dev/null", O_WRONLY);
+  CHECK(nowhere >= 0 && write(nowhere, bytes, sizeof bytes) > 0 && pipe(ends) == 0);
+  if (fork() == 0) {
+    close(ends[1]);
+    while (read(ends[0], bytes, PAGE) > 0) {}
+    _exit(0);
+  }
+  for (int round = 0; round < 60; round++) {
+    for (volatile int i = 0; i < 4000000; i++) {}
+    CHECK(write(ends[1], bytes, sizeof bytes) == sizeof bytes);
+  }
 }
 
 static void compute_on(char *stack, size_t size) {
@@ -108,6 +125,7 @@ int main(int argc, char **argv) {
   if (!strcmp(argv[1], "handler")) handler();
   if (!strcmp(argv[1], "blocked")) blocked();
   if (!strcmp(argv[1], "sleeps")) sleeps();
+  if (!strcmp(argv[1], "long_writes")) long_writes();
   if (!strcmp(argv[1], "small_stack")) small_stack();
   if (!strcmp(argv[1], "guard_page")) guard_page();
   if (!strcmp(argv[1], "tiny_signal_stack")) small_signal_stack(2048, 0);

@@ -2,7 +2,7 @@
 
 use super::Snapshot;
 use crate::inspect::kernel::for_unwinding;
-use crate::inspect::live::{blocked_in, ticks};
+use crate::inspect::live::{blocked_in, status, ticks};
 use crate::inspect::tracer::Held;
 use std::path::Path;
 
@@ -16,26 +16,53 @@ pub fn scheduled(folder: &Path) -> Option<[u64; 2]> {
     Some([numbers.next()??, numbers.next()??])
 }
 
-/// What a thread had used when it was last due.
+/// The unit of `/proc`'s ticks.
+const TICK_NANOS: u64 = 10_000_000;
+/// A thread that has read or written this many bytes between two looks is left alone for so many ticks of its time.
+const BULK_BYTES: u64 = 64 << 10;
+const TICKS_AFTER_BULK: u64 = 25;
+
+/// What a thread had used when it was last seen to have run.
 #[derive(Default)]
 pub struct Usage {
     user_ticks: u64,
-    all_ticks: u64,
+    system_ticks: u64,
+    /// With the one that holding it causes.
+    sleeps: u64,
+    bytes: u64,
+    left_alone_until: u64,
+}
+
+/// How many bytes a thread has read and written.
+fn bytes_moved(folder: &Path) -> u64 {
+    let text = std::fs::read_to_string(folder.join("io")).unwrap_or_default();
+    text.lines().filter_map(|line| line.split_once("char: ")?.1.parse::<u64>().ok()).sum()
 }
 
 impl Usage {
     pub fn of(folder: &Path) -> Self {
-        ticks(folder).map_or_else(Self::default, |now| Self { user_ticks: now.user, all_ticks: now.user + now.system })
+        let (user_ticks, system_ticks) = ticks(folder).map_or((0, 0), |now| (now.user, now.system));
+        Self { user_ticks, system_ticks, ..Self::default() }
     }
 
-    /// The CPU time that a sample would stand for, if the thread may be held. A stop can cut a long `write` short, so
-    /// the thread must run now, and have run its own code since the last look.
-    pub fn due(&mut self, folder: &Path) -> Option<u64> {
-        /// The unit of `/proc`'s ticks.
-        const TICK_NANOS: u64 = 10_000_000;
-        let last = std::mem::replace(self, Self::of(folder));
-        let is_due = self.user_ticks > last.user_ticks && blocked_in(folder).is_none();
-        is_due.then(|| self.all_ticks.saturating_sub(last.all_ticks) * TICK_NANOS)
+    /// The CPU time that a sample would stand for, if the thread may be held.
+    ///
+    /// A stop cuts a long `read` or `write` short, and the kernel does not tell whether a running thread is in one. So
+    /// a thread that has lately moved much data is not held. Nor, outside regions, is one that has slept or run in the
+    /// kernel since the last look; inside them, that is how threads wait for each other.
+    pub fn due(&mut self, folder: &Path, is_in_region: bool) -> Option<u64> {
+        let now = ticks(folder).filter(|now| now.user > self.user_ticks)?;
+        let (all_ticks, bytes) = (now.user + now.system, bytes_moved(folder));
+        let sleeps = status(folder).and_then(|status| status.sleeps).unwrap_or(0);
+        let has_moved_bulk = bytes.saturating_sub(self.bytes) >= BULK_BYTES;
+        let left_alone_until = if has_moved_bulk { all_ticks + TICKS_AFTER_BULK } else { self.left_alone_until };
+        let has_only_computed = now.system == self.system_ticks && sleeps <= self.sleeps;
+        let is_due =
+            all_ticks >= left_alone_until && (is_in_region || has_only_computed) && blocked_in(folder).is_none();
+        let nanos = all_ticks.saturating_sub(self.user_ticks + self.system_ticks) * TICK_NANOS;
+        let sleeps = sleeps + u64::from(is_due);
+        *self = Self { user_ticks: now.user, system_ticks: now.system, sleeps, bytes, left_alone_until };
+        is_due.then_some(nanos)
     }
 }
 

@@ -42,7 +42,9 @@ impl Watcher<'_> {
         let mut due = HashMap::new();
         for (&id, thread) in &mut self.threads {
             if let Source::Held(usage) = &mut thread.source {
-                due.extend(usage.due(&thread.folder).map(|nanos| (id as i32, nanos)));
+                let doing = self.program.guide.mark(thread.lane, now()).map(|mark| mark.doing);
+                let is_in_region = matches!(doing, Some(Doing::Work | Doing::Single | Doing::Waiting));
+                due.extend(usage.due(&thread.folder, is_in_region).map(|nanos| (id as i32, nanos)));
             }
         }
         // The command would take a stop of its own child for that child's end.
