@@ -241,7 +241,7 @@ pub fn summarize(run: &Run) -> Process {
     let has_one_leader =
         sites.iter().all(|(lane, site)| *lane == 0 || site.key.kind() != Kind::Region || site.extra == 0);
     for (place, region) in &mut sums.regions {
-        let time = sums.thread_time.get(place).filter(|time| time.0 > 0.0);
+        let time = sums.thread_time.get(place).filter(|time| time.0 > 0.0 && region.threads > 1);
         region.imbalance = time.map_or(0.0, |(all, at_barriers)| at_barriers / all);
         region.work_seconds = sums.work.get(place).copied().unwrap_or(0.0);
         region.uneven_sleep_seconds = sums.sleep.get(place).map_or(0.0, unevenness);
@@ -254,7 +254,11 @@ pub fn summarize(run: &Run) -> Process {
         let holder = blame.into_iter().max_by_key(|it| it.1).map_or_else(|| row.place.clone(), |it| it.0);
         Lock { holder, ..row }
     };
-    let waits = sums.waits.into_values().map(|wait| {
+    // A thread that is its whole team passes barriers, and waits for nobody.
+    let has_team = |wait: &WaitSums| {
+        wait.row.kind == WaitKind::Taskwait || sums.regions.get(&wait.row.region).is_none_or(|it| it.threads > 1)
+    };
+    let waits = sums.waits.into_values().filter(has_team).map(|wait| {
         let threads = sums.regions.get(&wait.row.region).map_or(1, |region| region.threads);
         let leaders = sums.leaders.get(&wait.row.region).map_or(&[][..], Vec::as_slice);
         wait.finish(threads, leaders)
@@ -283,6 +287,7 @@ pub fn summarize(run: &Run) -> Process {
         task_graphs: longest_first(graphs, |graph| graph.work_seconds),
         role: job::role(&run.samples.command, run.samples.is_fork),
         is_running: run.is_running,
+        stopped_seconds: seconds(run.samples.stopped_nanos).min(elapsed),
         is_attached: run.path.is_none(),
         shared_writes: sharing::shared_writes(run),
         notes: run.samples.notes().chain(lacks_lines.then_some(NO_LINES)).map(String::from).collect(),

@@ -234,7 +234,11 @@ fn loop_row(process: &Process, region: &Region, place: Place, times: &Lanes) -> 
     let barriers = process.waits.iter().filter(|wait| wait.region == region.place && wait.place == place);
     // Different teams may have run it, and their threads do not wait for each other.
     let sampled = || if times.len() as u64 > region.threads { 0.0 } else { unevenness(times) };
-    let waiting = barriers.map(|wait| wait.seconds).reduce(|sum, seconds| sum + seconds).unwrap_or_else(sampled);
+    let unexcused = 1.0 - process.excused_share();
+    let waiting = barriers
+        .map(|wait| wait.uneven_seconds.max(wait.seconds * unexcused))
+        .reduce(|sum, seconds| sum + seconds)
+        .unwrap_or_else(sampled);
     Loop { place, seconds, imbalance: waiting / (waiting + seconds).max(f64::MIN_POSITIVE) }
 }
 

@@ -95,20 +95,24 @@ fn region_table(processes: &[Process]) -> Table {
     }
     let all: f64 = regions.values().map(|it| it.0).sum();
     let rows = longest_first(regions.into_iter().filter(|it| it.1.0 >= 0.01 * all), |it| it.1.0);
-    table(["Time", "Share", "Processes", "Parallel region, of all in the job"], &rows, |(place, (seconds, count))| {
-        [duration(*seconds), percent(seconds / all), count.to_string(), name(place)]
-    })
+    table(
+        ["Time", "Of regions", "Processes", "Parallel region, of all in the job"],
+        &rows,
+        |(place, (seconds, count))| [duration(*seconds), percent(seconds / all), count.to_string(), name(place)],
+    )
 }
 
 /// Each fault once, as the process has it that it costs most.
 fn findings(profile: &Profile, groups: &[Group]) -> Vec<Finding> {
-    let mut all = Vec::new();
+    let (mut all, longest) = (Vec::new(), profile.processes.iter().map(|process| process.seconds).fold(0.0, f64::max));
     for group in groups {
         for (process, finding) in
             group.members.iter().flat_map(|(_, it)| it.findings.iter().map(move |finding| (it, finding)))
         {
             let who = process.rank.map_or_else(|| group.role.clone(), |rank| format!("rank {rank}"));
-            all.push(Finding { what: format!("{} (In {who}.)", finding.what), ..finding.clone() });
+            // Its share is now one of the whole job's time.
+            let cost = finding.cost * process.seconds / longest;
+            all.push(Finding { cost, what: format!("{} (In {who}.)", finding.what), ..finding.clone() });
         }
     }
     let mut distinct = profile.findings.clone();

@@ -72,7 +72,7 @@ fn assemble(command: Vec<String>, mut processes: Vec<Process>) -> Profile {
 fn read(files: &[PathBuf]) -> Result<Profile> {
     let (mut command, mut processes) = (Vec::new(), Vec::new());
     for file in files {
-        let parse = || Profile::parse(&fs::read(file)?);
+        let parse = || if file.is_dir() { record::salvage(file) } else { Profile::parse(&fs::read(file)?) };
         let profile = parse().with_context(|| format!("cannot read {}", file.display()))?;
         command = profile.command;
         processes.extend(profile.processes);

@@ -96,6 +96,9 @@ pub struct Process {
     /// What the profile lacks, and why.
     #[serde(default)]
     pub notes: Vec<String>,
+    /// How long it was stopped or frozen. That is part of its time, its regions' and its waits', but of no work.
+    #[serde(default)]
+    pub stopped_seconds: f64,
 }
 
 impl Process {
@@ -103,6 +106,15 @@ impl Process {
     pub fn running_share(&self) -> f64 {
         let cores = self.cores.as_ref().filter(|cores| cores.cpu_seconds > 0.0);
         cores.map_or(1.0, |cores| cores.cpu_seconds / (cores.cpu_seconds + cores.runnable_seconds))
+    }
+
+    /// The share of its threads' waiting that a lack of processors or a stop may have caused.
+    pub fn excused_share(&self) -> f64 {
+        let runnable = self.cores.as_ref().map_or(0.0, |cores| cores.runnable_seconds);
+        let waits = self.waits.iter().map(|wait| wait.seconds).chain(self.locks.iter().map(|lock| lock.wait_seconds));
+        // While one thread has no processor, all the others may wait for it.
+        let explained = (runnable + self.stopped_seconds) * (self.threads as f64 - 1.0);
+        (explained / waits.sum::<f64>().max(f64::MIN_POSITIVE)).min(1.0)
     }
 
     /// The serial time that was spent in one way.

@@ -26,9 +26,21 @@ const LONGEST_GAP: Duration = Duration::from_secs(60);
 const REST_FACTOR: u32 = 100;
 /// How often flags are looked at.
 const GLANCE: Duration = Duration::from_millis(100);
+/// In the recording's folder, where no `--json` is given.
+const SAVED: &str = "profile.json";
 
 fn summarize(command: &[String], runs: &[Run]) -> Profile {
     assemble(command.into(), runs.iter().map(analysis::summarize).collect())
+}
+
+/// What a job that was killed has left in its folder: the last saved profile, or else what the tool has timed.
+pub fn salvage(folder: &Path) -> Result<Profile> {
+    if let Ok(saved) = std::fs::read(folder.join(SAVED)) {
+        return Profile::parse(&saved);
+    }
+    let runs = run::load_all(folder, Vec::new(), 0)?;
+    ensure!(!runs.is_empty(), "it is a folder, and has no recording");
+    Ok(summarize(&[], &runs))
 }
 
 /// Samples while `action` runs, and meanwhile writes the profile so far: all of it when asked, and now and then to
@@ -104,7 +116,7 @@ pub fn record(words: &[OsString], outputs: &Outputs, trace: Option<&Path>) -> Re
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy().into()).collect();
     let sampler = Sampler::new(Target::Launched(folder.path().into()));
     let load = |until| run::load_all(folder.path(), sampler.samples(), until);
-    let saved = outputs.json.clone().unwrap_or_else(|| folder.path().join("profile.json"));
+    let saved = outputs.json.clone().unwrap_or_else(|| folder.path().join(SAVED));
     let supervise = || launch::supervise(&mut command).map(|(_, status)| (status, now()));
     let (status, ended) =
         sample_and_save(&sampler, outputs, Some(&saved), || Ok(summarize(&words, &load(now())?)), supervise)??;
@@ -133,7 +145,12 @@ pub fn attach(pid: u32, limit: Option<Duration>, outputs: &Outputs) -> Result<Ex
     if let Err(error) = sampler::runs_on_ferromp(pid)
         && !live::descendants(pid).into_iter().any(|child| sampler::runs_on_ferromp(child).is_ok())
     {
-        return Err(error.context(format!("cannot profile {pid}; start programs with `ferromp run`")));
+        ensure!(
+            !matches!(error.downcast_ref(), Some(ompd::Error::Incompatible)),
+            "cannot profile {pid}: it runs on another runtime, on another version of Ferromp, or on none; \
+             start programs with `ferromp run`"
+        );
+        return Err(error.context(format!("cannot profile {pid}")));
     }
     let is_told_to_stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {

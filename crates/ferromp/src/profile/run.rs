@@ -52,6 +52,26 @@ pub fn load_all(folder: &Path, samples: Vec<Samples>, until: u64) -> Result<Vec<
     Ok(runs)
 }
 
+/// To the tool, a thread of a stopped process sleeps in its code. That is no work, so it goes from the longest sleeps.
+fn discount_stops(sites: &mut [Site], mut stopped: u64) {
+    let has_sleep = |site: &&mut Site| matches!(site.key.kind(), Kind::Serial | Kind::Work | Kind::Task);
+    while let Some(site) = sites.iter_mut().filter(has_sleep).max_by_key(|site| site.extra) {
+        let (nanos, region) = (site.extra.min(stopped), site.key.region);
+        if nanos == 0 {
+            return;
+        }
+        (site.extra, site.net_nanos) = (site.extra - nanos, site.net_nanos.saturating_sub(nanos));
+        stopped -= nanos;
+        // It has also counted as work before one of the region's barriers.
+        let is_barrier = |site: &&mut Site| {
+            site.key.region == region && matches!(site.key.kind(), Kind::Barrier | Kind::BarrierAfterSingle)
+        };
+        if let Some(barrier) = sites.iter_mut().filter(is_barrier).max_by_key(|site| site.extra) {
+            barrier.extra = barrier.extra.saturating_sub(nanos);
+        }
+    }
+}
+
 impl Run {
     /// `mappings` are for the recording's addresses.
     pub fn new(recording: Recording, samples: Samples, mappings: Vec<Mapping>) -> Self {
@@ -116,6 +136,7 @@ impl Run {
             if lane.serial.nanos > 0 {
                 own.push(Site { key: last_serial, ..lane.serial });
             }
+            discount_stops(&mut own, self.samples.stopped_nanos);
             let counts = |site: &Site| number == 0 || site.key.kind() != Kind::Serial;
             sites.extend(own.into_iter().filter(counts).map(|site| (number, site)));
         }

@@ -8,13 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// A line that is only handed over now and then, as at the edge of a thread's part of an array, has fewer turns.
 const LEAST_TURNS: u64 = 6;
+/// Nobody hands over a value by updating it atomically, so fewer turns prove that.
+const LEAST_ATOMIC_TURNS: u64 = 2;
 
 /// None for bytes that several threads write without atomics: under a lock, say.
 fn kind(line: &CacheLine, writer: &Writer) -> Option<Sharing> {
     let others = line.writers.iter().filter(|other| other.lane != writer.lane);
     match others.fold(0, |bytes, other| bytes | other.bytes) {
         0 => None,
-        bytes if bytes & writer.bytes == 0 => Some(Sharing::FalseSharing),
+        bytes if bytes & writer.bytes == 0 => (line.turns >= LEAST_TURNS).then_some(Sharing::FalseSharing),
         _ => writer.is_atomic.then_some(Sharing::ContendedAtomic),
     }
 }
@@ -38,7 +40,7 @@ struct Sums<'a> {
 
 pub fn shared_writes(run: &Run) -> Vec<SharedWrite> {
     let mut places = BTreeMap::<(Place, Place), Sums>::new();
-    for line in run.samples.cache_lines.values().filter(|line| line.turns >= LEAST_TURNS) {
+    for line in run.samples.cache_lines.values().filter(|line| line.turns >= LEAST_ATOMIC_TURNS) {
         for writer in &line.writers {
             let Some((kind, place)) = kind(line, writer).zip(place(run, writer)) else { continue };
             let sums = places.entry((place, run.place(writer.region))).or_default();
@@ -63,4 +65,19 @@ pub fn shared_writes(run: &Run) -> Vec<SharedWrite> {
         })
     };
     longest_first(places.into_iter().filter_map(row), |row| row.seconds)
+}
+
+#[test]
+fn few_turns_prove_a_contended_atomic_but_not_false_sharing() {
+    let with = |turns, second_bytes| {
+        let first =
+            Writer { lane: 0, region: 1, native: vec![], distance: 0, is_atomic: true, bytes: 1, count: 5, nanos: 1 };
+        let mut line = CacheLine::default();
+        (line.writers, line.turns) =
+            (vec![first.clone(), Writer { lane: 1, bytes: second_bytes, ..first.clone() }], turns);
+        kind(&line, &first)
+    };
+    assert!(
+        [with(2, 1), with(2, 2), with(6, 2)] == [Some(Sharing::ContendedAtomic), None, Some(Sharing::FalseSharing)]
+    );
 }

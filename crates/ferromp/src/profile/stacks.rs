@@ -21,6 +21,7 @@ struct Frame {
     is_users: bool,
     /// Whether its name tells a reader anything.
     is_named: bool,
+    is_in_glibc: bool,
 }
 
 fn is_mpi(module: &str) -> bool {
@@ -61,13 +62,14 @@ impl Sums<'_> {
     }
 
     fn with_python(native: Vec<symbols::Frame>, stack: &Stack) -> Vec<Frame> {
-        let native = native.into_iter().map(|symbols::Frame { mut place, module, owner }| {
+        let native = native.into_iter().map(|frame| {
+            let (is_in_glibc, symbols::Frame { mut place, module, owner }) = (frame.is_in_glibc(), frame);
             let is_named = place.function != module;
             // Without lines, all of a function is one place.
             place.offset = place.offset.map(|offset| if is_named { 0 } else { offset });
             // Under Python, native code is what the user's line calls, whoever built it.
             let is_users = owner == Owner::User && place.line.is_some() && stack.python.is_empty();
-            Frame { is_users, is_named, place }
+            Frame { is_users, is_named, is_in_glibc, place }
         });
         let python = stack.python.iter().map(|place| {
             let is_installed = |file: &String| INSTALLED_PYTHON.iter().any(|part| file.contains(part));
@@ -77,6 +79,7 @@ impl Sums<'_> {
                 place: place.clone(),
                 is_users: is_named && !place.file.as_ref().is_some_and(is_installed),
                 is_named,
+                is_in_glibc: false,
             }
         });
         native.chain(python).collect()
@@ -91,7 +94,9 @@ impl Sums<'_> {
         if frames.first().is_some_and(|frame| region.function.starts_with(&frame.place.function)) {
             frames.remove(0);
         }
-        if let Some(caller) = telling(&frames).map(|index| &frames[index]).filter(|it| it.is_users || !is_users) {
+        // glibc only starts `main` and threads.
+        let is_worth_naming = |caller: &&Frame| caller.is_users || !is_users && !caller.is_in_glibc;
+        if let Some(caller) = telling(&frames).map(|index| &frames[index]).filter(is_worth_naming) {
             let callers = self.callers.entry(region.clone()).or_default();
             let sums = callers.entry((caller.place.clone(), caller.is_users)).or_default();
             sums.seconds += seconds;
@@ -99,7 +104,7 @@ impl Sums<'_> {
                 sums.counted.add(weight);
             }
         }
-        frames.insert(0, Frame { place: region, is_users, is_named: true });
+        frames.insert(0, Frame { place: region, is_users, is_named: true, is_in_glibc: false });
         self.add_calls(&frames, seconds, seconds);
     }
 

@@ -11,7 +11,8 @@ use std::fmt::Write;
 
 /// The rest of each table is in the JSON.
 const MOST_ROWS: usize = 10;
-/// The terminal shows the inside of this many regions, each with at least this share of the run and so many samples.
+/// The terminal shows the inside of this many regions, each with at least this share of all regions' time and so many
+/// samples.
 const MOST_INSIDES: usize = 3;
 const LEAST_INSIDE: (f64, u64) = (0.05, 10);
 /// Of functions and lines: how many, and their least share.
@@ -148,7 +149,8 @@ fn summary(process: &Process) -> String {
         Process { ended_in_order: false, .. } => "; it was cut short",
         _ => "",
     };
-    let mut text = format!("Process {pid}{role}{rank}: {time} on up to {threads} threads, {serial} serial{ending}");
+    let threads = if threads == 1 { "one thread".into() } else { format!("up to {threads} threads") };
+    let mut text = format!("Process {pid}{role}{rank}: {time} on {threads}, {serial} serial{ending}");
     if let Some(cores) = &process.cores {
         let [cpu, runnable, overhead] =
             [cores.cpu_seconds, cores.runnable_seconds, process.overhead_seconds].map(duration);
@@ -159,6 +161,13 @@ fn summary(process: &Process) -> String {
             cores.allowed.len()
         );
         text += &if process.is_attached { ".".into() } else { format!(", measuring about {overhead}.") };
+    }
+    if process.stopped_seconds > 0.0 {
+        let stopped = duration(process.stopped_seconds);
+        _ = write!(
+            text,
+            "\nIt was stopped for {stopped}. That counts in its time, regions and waits, and not as work."
+        );
     }
     text.extend(process.notes.iter().map(|note| format!("\n{}", printable(note))));
     text
@@ -240,9 +249,9 @@ fn details(process: &Process) -> String {
     let Tables { summary, tables, insides } = tables(process);
     let mut text = format!("\n{summary}\n");
     text.extend(tables.into_iter().map(draw));
-    let is_telling = |(region, _): &(&Region, _)| {
-        region.seconds >= LEAST_INSIDE.0 * process.seconds && region.samples >= LEAST_INSIDE.1
-    };
+    let in_regions: f64 = process.regions.iter().map(|region| region.seconds).sum();
+    let is_telling =
+        |(region, _): &(&Region, _)| region.seconds >= LEAST_INSIDE.0 * in_regions && region.samples >= LEAST_INSIDE.1;
     for (region, tables) in process.regions.iter().zip(insides).filter(is_telling).take(MOST_INSIDES) {
         let caller = region.callers.first().filter(|_| region.in_library).map(|it| format!("{} → ", name(&it.place)));
         let (place, work) = (caller.unwrap_or_default() + &name(&region.place), duration(region.work_seconds));

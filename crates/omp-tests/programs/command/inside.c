@@ -3,6 +3,7 @@
 #include "work.h"
 #include <dlfcn.h>
 #include <signal.h>
+#include <sys/wait.h>
 
 /* LLVM's header has these, and GCC's does not. */
 extern int control_tool(int command, int modifier, void *argument) __asm__("omp_control_tool") __attribute__((weak));
@@ -62,6 +63,20 @@ static void pause_and_start(void) {
   solve(10);
 }
 
+/* A child stops the process for three seconds, in the midst of even work. */
+static void stop_in_a_region(void) {
+  pid_t parent = getpid();
+#pragma omp parallel num_threads(2)
+  {
+    if (omp_get_thread_num() == 0 && fork() == 0) {
+      kill(parent, SIGSTOP), sleep(3), kill(parent, SIGCONT);
+      _exit(0);
+    }
+    work(300000);
+    if (omp_get_thread_num() == 0) wait(NULL);
+  }
+}
+
 static volatile sig_atomic_t is_told_to_end;
 
 static void note_end(int number) { is_told_to_end = number; }
@@ -80,6 +95,13 @@ static void run_until_told(void) {
 int main(int argc, char **argv) {
   CHECK(argc >= 2);
   if (!strcmp(argv[1], "solve")) solve(2000);
+  if (!strcmp(argv[1], "stopped")) stop_in_a_region();
+  if (!strcmp(argv[1], "alone")) {
+#pragma omp parallel num_threads(1)
+    for (int i = 0; i < 1000; i++) {
+#pragma omp barrier
+    }
+  }
   if (!strcmp(argv[1], "late_start")) {
     work(400000); /* prepare */
     shared(20000, 20000);

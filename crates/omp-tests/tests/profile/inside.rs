@@ -52,6 +52,7 @@ fn a_container_that_refuses_counters_gets_the_same_and_keeps_the_status() {
     assert_eq!(without_counters().arg(planted("gcc")).arg("status").outcome().status, Some(7));
     assert_eq!(without_counters().arg("no-such-program").outcome().status, Some(127));
     without_counters().arg(touchy()).arg("sleeps").succeeds();
+    without_counters().arg(touchy()).arg("long_writes").succeeds();
 }
 
 #[test]
@@ -131,6 +132,27 @@ fn two_plugins_at_one_address_keep_their_own_time() {
 fn a_program_without_lines_is_told_of_the_option() {
     let suggests = |binary: &Path| profile(binary, "").0.stderr.contains("Compile it with -g");
     assert!(suggests(&build("gcc", PLANTED, &["-O0"])) && !suggests(&planted("gcc")));
+}
+
+#[test]
+fn glibc_is_not_named_as_the_caller_of_a_region_without_lines() {
+    let (outcome, profile) = profile(&build("gcc", INSIDE, &["-O2"]), "late_thread");
+    assert_eq!(profile["processes"][0]["regions"][0]["callers"], json!([]), "{}", outcome.stderr);
+}
+
+#[test]
+fn the_time_for_which_a_job_is_stopped_is_no_work() {
+    let (outcome, profile) = profile(&inside("gcc"), "stopped");
+    let process = &profile["processes"][0];
+    assert!(number(&process["regions"][0]["work_seconds"]) < 2.0, "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("It was stopped for"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_team_of_one_has_no_imbalance() {
+    let (outcome, profile) = profile(&inside("gcc"), "alone");
+    let process = &profile["processes"][0];
+    assert!(process["regions"][0]["imbalance"] == 0.0 && process["waits"] == json!([]), "{}", outcome.stderr);
 }
 
 pub fn kernel_library() -> PathBuf {

@@ -100,6 +100,8 @@ fn a_process_that_is_not_on_ferromp_and_a_bad_length_are_refused() {
         not_ours.status == Some(2) && not_ours.stderr.contains("start programs with `ferromp run`"),
         "{not_ours:?}"
     );
+    let ended = ferromp("profile").args(["--pid", &pid]).outcome();
+    assert!(ended.status == Some(2) && !ended.stderr.contains("ferromp run"), "{ended:?}");
     assert!(negative.status == Some(2) && negative.stderr.contains("seconds above 0"), "{negative:?}");
 }
 
@@ -123,6 +125,15 @@ fn a_job_that_is_killed_leaves_a_profile_that_opens() {
     drop(program);
     let report = ferromp("report").arg(folder.path().join("out.json")).succeeds().stdout;
     assert!(report.contains("it was still running") && report.contains("refine (inside.c)"), "{report}");
+}
+
+#[test]
+fn a_job_that_is_killed_at_once_leaves_a_folder_that_opens() {
+    let folder = tempfile::tempdir().unwrap();
+    drop(Endless::start(&["profile"], folder.path()));
+    let left = folder.path().read_dir().unwrap().next().unwrap().unwrap().path();
+    let report = ferromp("report").arg(left).succeeds().stdout;
+    assert!(report.contains("cut short") && report.contains("(solve)"), "{report}");
 }
 
 #[test]

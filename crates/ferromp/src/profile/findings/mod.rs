@@ -23,7 +23,8 @@ pub fn finding(fault: Fault, place: &Place, saving: f64, what: String, advice: &
 /// Gives a finding its share of a run, if it is worth telling. A busy machine must not hide a fault of the program's.
 pub fn weigh(finding: Finding, process: &Process) -> Option<Finding> {
     let is_the_programs = finding.fault != Fault::TooFewCores;
-    let seconds = process.seconds * if is_the_programs { process.running_share() } else { 1.0 };
+    let seconds =
+        (process.seconds - process.stopped_seconds) * if is_the_programs { process.running_share() } else { 1.0 };
     let saving = finding.saving_seconds.filter(|&saving| saving >= LEAST_SAVING.max(LEAST_COST * seconds))?;
     Some(Finding { cost: (saving / process.seconds).min(1.0), ..finding })
 }
@@ -98,11 +99,7 @@ fn serial_parts(process: &Process) -> Vec<Finding> {
 }
 
 pub fn find(process: &Process) -> Vec<Finding> {
-    let runnable = process.cores.as_ref().map_or(0.0, |cores| cores.runnable_seconds);
-    let waits = process.waits.iter().map(|wait| wait.seconds).chain(process.locks.iter().map(|lock| lock.wait_seconds));
-    // While one thread has no processor, all the others may wait for it.
-    let excused = (runnable * (process.threads as f64 - 1.0) / waits.sum::<f64>().max(f64::MIN_POSITIVE)).min(1.0);
-
+    let excused = process.excused_share();
     let mut findings = serial_parts(process);
     let crowding = too_few_cores(process).and_then(|finding| weigh(finding, process));
     // In a team that cannot run at once, sharing the work better gains nothing.

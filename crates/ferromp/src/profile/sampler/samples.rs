@@ -123,6 +123,8 @@ pub struct Samples {
     pub holds: [usize; 2],
     /// How long threads stood still to be sampled.
     pub paused_nanos: u64,
+    /// How long the process was stopped or frozen, as by Ctrl-Z or a batch system.
+    pub stopped_nanos: u64,
 }
 
 impl Samples {

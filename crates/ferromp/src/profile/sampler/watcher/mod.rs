@@ -27,6 +27,8 @@ use std::time::Duration;
 
 /// Each look takes a processor from the job for a moment, so there are fewer while the counters do all that is needed.
 const CALM_PERIOD: u64 = 3 * PERIOD;
+/// A wait that ends this many nanoseconds late shows that the command was stopped together with its job.
+const LONGEST_DELAY: u64 = 1_000_000_000;
 
 enum Source {
     Counter(Counter),
@@ -147,7 +149,13 @@ pub fn watch(sampler: &Sampler, pid: u32, began: u64) {
             return;
         }
         let period = if watcher.is_calm(has_run) { CALM_PERIOD } else { PERIOD };
+        let is_stopped = !has_run && status(&watcher.folder).is_some_and(|status| status.state == 'T');
+        let looked = now();
         watcher.wait_until(time + pause_at_age(time.saturating_sub(began), period));
+        let has_slept_in = now() - looked > LONGEST_DELAY && matches!(sampler.target, Target::Launched(_));
+        if is_stopped || has_slept_in {
+            lock(&watcher.program.samples).stopped_nanos += now() - time;
+        }
     }
 }
 
