@@ -2,7 +2,8 @@
 
 use crate::discreet::discreetly;
 use crate::pause::Pauses;
-use crate::recording::{Usage, now, read_clock};
+use crate::recording::Usage;
+use crate::system_clocks::{now, read_clock};
 use crate::ticker::Ticker;
 use std::fs::File;
 use std::io::Read;

@@ -14,6 +14,7 @@ pub mod recording;
 mod runtime;
 mod sites;
 mod storage;
+mod system_clocks;
 mod tasks;
 mod ticker;
 pub mod trail;

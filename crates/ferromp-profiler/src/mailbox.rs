@@ -4,8 +4,8 @@
 //! and stand still until the command has read its frames and closed it. It does so a few times early in each region's
 //! life, and whenever the command has opened the mailbox.
 
-use crate::recording::now;
 use crate::storage::Shared;
+use crate::system_clocks::now;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 

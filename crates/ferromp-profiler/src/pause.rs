@@ -1,6 +1,6 @@
 //! Pauses that the program asks for. They stop the clock that all times are read from.
 
-use crate::recording::now;
+use crate::system_clocks::now;
 use bytemuck::{Pod, Zeroable};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

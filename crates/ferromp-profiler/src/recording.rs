@@ -6,6 +6,7 @@
 //! finds them through the link `PID.current`.
 
 use crate::Pauses;
+pub use crate::system_clocks::now;
 use bytemuck::{Pod, Zeroable};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -37,20 +38,6 @@ pub const SPANS: usize = 100_000;
 const ALIGNMENT: usize = 1 << 16;
 pub(crate) const LANE_STRIDE: usize = size_of::<Lane>().next_multiple_of(ALIGNMENT);
 pub(crate) const FIRST_LANE: usize = ALIGNMENT;
-
-/// The monotonic clock in nanoseconds, which all times here are read from. They leave out [`Pauses`].
-#[inline]
-pub fn now() -> u64 {
-    read_clock(libc::CLOCK_MONOTONIC)
-}
-
-#[inline]
-pub(crate) fn read_clock(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: writes one timespec.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 /// This process's rank, if an MPI launcher started it.
 pub fn rank() -> Option<u32> {

@@ -3,7 +3,7 @@
 //! Shortly after a true reading, the time is worked out from the processor's counter of ticks. A counter that jumps or
 //! changes its rate can thus be wrong by no more than that short stretch.
 
-use crate::recording::now;
+use crate::system_clocks::now;
 
 /// For how many ticks a true reading serves: a tenth of a millisecond or so.
 const REACH: u64 = 1 << 18;
