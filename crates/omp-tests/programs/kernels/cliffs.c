@@ -48,6 +48,7 @@ static void count_slices(int busy_loops, int copies, int threads) {
   times(&after);
   double slices = (double)(after.tms_cutime - before.tms_cutime) * SLICES_IN_A_TICK / busy_loops;
   printf("%.3f slices a region\n", slices / REGIONS);
+  fflush(stdout);
   CHECK(slices * REGIONS_FOR_A_SLICE < REGIONS);
 }
 
