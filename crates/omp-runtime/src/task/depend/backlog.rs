@@ -71,12 +71,6 @@ impl Backlog {
         let bound = self.bound_in_bytes(members).max(u64::from(self.bound(members)) * self.bytes_a_task);
         self.extra_bytes += if awaits_event { bound } else { bound / 256 };
     }
-
-    /// On a busy machine a backlog often stands still for a moment, and those moments must not add up.
-    /// This takes away less than the room that was just made.
-    fn note_room_made(&mut self, members: u32) {
-        self.extra_bytes = self.extra_bytes.saturating_sub(self.bound_in_bytes(members) / 256);
-    }
 }
 
 /// Keeps a producer from running far ahead of its tasks. It has just left one with `size` bytes of data waiting.
@@ -147,7 +141,6 @@ fn await_room(scheduler: &'static Scheduler, point: SchedulingPoint, backlog: &m
     patience.longest_sleep = Some(STALL);
     let mut last_change = (unfinished(scheduler), rough_nanos());
     let mut target = backlog.bound(members) - backlog.bound(members) / 64;
-    let extra_before = backlog.extra_bytes;
     scheduler.work_until(point, patience, Some(parent), |patience| {
         let left = unfinished(scheduler);
         if left != last_change.0 {
@@ -159,13 +152,10 @@ fn await_room(scheduler: &'static Scheduler, point: SchedulingPoint, backlog: &m
         }
         left <= target
     });
-    if backlog.extra_bytes == extra_before {
-        backlog.note_room_made(members);
-    }
 }
 
 #[test]
-fn the_bound_is_in_bytes_and_grows_only_while_nothing_moves() {
+fn the_bound_is_in_bytes_and_grows_while_nothing_moves() {
     let after = |size| {
         let mut backlog = Backlog::default();
         while !backlog.add(size, 1) {}
@@ -179,7 +169,4 @@ fn the_bound_is_in_bytes_and_grows_only_while_nothing_moves() {
     (0..100).for_each(|_| stalled.note_stall(2, false));
     awaiting.note_stall(2, true);
     assert_eq!([stalled, awaiting].map(|it| it.bound(2) * 10 / after(8).bound(2)), [14, 20]);
-
-    (0..100).for_each(|_| stalled.note_room_made(2));
-    assert_eq!(stalled.bound(2), after(8).bound(2));
 }
