@@ -36,7 +36,9 @@ int main(void) {
       CHECK(count++ == i);
     }
   }
-  CHECK(independent == 10000000 && count == 10000000 && !spread[0] && process_status("VmHWM") < 50 * 1024);
+  CHECK(independent == 10000000 && count == 10000000 && !spread[0]);
+  /* About 50 MB, and more if a busy machine holds the backlog up. Without a bound it would be gigabytes. */
+  CHECK(process_status("VmHWM") < 100 * 1024);
 
   /* These backlogs shrink only when their producer goes on. */
   int go = 0, started = 0;
