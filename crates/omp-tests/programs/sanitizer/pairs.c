@@ -386,6 +386,8 @@ static void data_by_stored_number(void) {
     }
 #pragma omp taskwait
     touch_if_racy(), step();
+    /* At the barrier it would take its mate's tasks. They come after the thread, and the mate's wait after them. */
+    await_steps(2);
   }
 }
 
