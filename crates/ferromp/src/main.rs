@@ -1,5 +1,6 @@
 //! The `ferromp` command.
 
+mod html;
 mod inspect;
 mod launch;
 mod manuals;

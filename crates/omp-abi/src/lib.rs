@@ -6,6 +6,7 @@
 mod entry;
 
 mod api;
+mod blocks;
 mod caller;
 mod dependences;
 mod gomp;

@@ -6,6 +6,7 @@
 //! begins its next construct, and `masked` ends where it begins.
 
 use super::reductions::Descriptor;
+use crate::blocks::{begin_single, end_masked, end_work};
 use crate::caller::{self, ATOMIC_LOCK};
 use crate::entry::Site;
 use omp_runtime::raw::{Thread, is_observed};
@@ -16,9 +17,9 @@ export! {
     GOMP_distribute_static_worksharing GOMP_distribute_static_worksharing_start = share::<Teams>;
     GOMP_loop_static_worksharing_dispatch = chunk::<Members>;
     GOMP_distribute_static_worksharing_dispatch = chunk::<Teams>;
-    GOMP_single_start_with_end = single;
+    GOMP_single_start_with_end = begin_single;
     GOMP_scope_start_with_end = scope;
-    GOMP_loop_static_worksharing_end GOMP_distribute_static_worksharing_end GOMP_single_end GOMP_scope_end = end;
+    GOMP_loop_static_worksharing_end GOMP_distribute_static_worksharing_end GOMP_single_end GOMP_scope_end = end_work;
 
     GOMP_has_masked_thread_num = masked_without_end;
     GOMP_has_masked_thread_num_with_end = masked;
@@ -92,14 +93,6 @@ extern "C" fn chunk<S: Sharers>(site: Site, first: u64, count: u64) {
     caller::thread().loops().announce_chunk(S::WORK, first..first.saturating_add(count), site.into());
 }
 
-extern "C" fn single(site: Site) -> bool {
-    let is_first = caller::thread().sync().single(site.into());
-    if !is_first {
-        end(site);
-    }
-    is_first
-}
-
 /// `reductions` is null unless the construct has task reductions.
 unsafe extern "C" fn scope(site: Site, reductions: Descriptor) {
     let thread = caller::thread();
@@ -108,22 +101,10 @@ unsafe extern "C" fn scope(site: Site, reductions: Descriptor) {
     thread.loops().begin_work(Work::Scope, 1, site.into());
 }
 
-/// Ends the worksharing construct that is open, if there is one.
-#[inline]
-extern "C" fn end(site: Site) {
-    if is_observed() {
-        caller::thread().loops().end_work(site.into());
-    }
-}
-
 extern "C" fn masked(site: Site, number: i32) -> bool {
-    end(site);
+    end_work(site);
     // No member has the number that a negative filter turns into.
     caller::thread().sync().masked(number as u32, site.into())
-}
-
-extern "C" fn end_masked(site: Site) {
-    caller::thread().sync().end_masked(site.into());
 }
 
 extern "C" fn masked_without_end(site: Site, number: i32) -> bool {
@@ -147,7 +128,7 @@ extern "C" fn barrier(site: Site, kind: i32) -> bool {
     };
     // A loop that started with its region is open at that region's first barrier, and goes on after it.
     if kind != SyncKind::BarrierImplementation {
-        end(site);
+        end_work(site);
     }
     caller::thread().sync().barrier(kind, site.into())
 }

@@ -2,9 +2,10 @@
 
 use super::{Gtid, LLVM, Location, LocationFlags};
 use crate::api::{Call, cancelled_construct, locks};
+use crate::blocks::{begin_single, end_masked, end_work};
 use crate::caller;
 use crate::entry::{Site, text};
-use omp_runtime::raw::{LockWord, NestLock, is_observed};
+use omp_runtime::raw::{LockWord, NestLock};
 use omp_sys::ompt::{MutexKind, Severity, SyncKind, Work};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
@@ -60,18 +61,7 @@ extern "C" fn barrier_master_nowait(site: Site, location: Location) -> i32 {
 }
 
 extern "C" fn single(site: Site) -> i32 {
-    let thread = caller::thread();
-    let is_first = thread.sync().single(site.into());
-    if !is_first {
-        thread.loops().end_work(site.into());
-    }
-    is_first.into()
-}
-
-extern "C" fn end_work(site: Site) {
-    if is_observed() {
-        caller::thread().loops().end_work(site.into());
-    }
+    begin_single(site).into()
 }
 
 extern "C" fn scope(site: Site) {
@@ -106,10 +96,6 @@ extern "C" fn master(site: Site) -> i32 {
 
 extern "C" fn masked(site: Site, _: Location, _: Gtid, filter: u32) -> i32 {
     caller::thread().sync().masked(filter, site.into()).into()
-}
-
-extern "C" fn end_masked(site: Site) {
-    caller::thread().sync().end_masked(site.into());
 }
 
 /// The name is a zeroed array in the program.

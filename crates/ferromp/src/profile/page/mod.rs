@@ -4,6 +4,7 @@ mod source;
 
 use super::model::Profile;
 use super::{job, text};
+use crate::html::{self, Scripts};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
@@ -34,8 +35,9 @@ pub fn render(profile: &Profile, comparison: Option<&str>) -> Result<String> {
         tables,
         sources: source::excerpts(profile),
     })?;
-    let page = include_str!("page.html").replace("/*SCRIPT*/", SCRIPT);
-    let (before, after) = page.split_once("/*DATA*/").context("the page has no place for its data")?;
+    let head = html::head("Ferromp profile", Scripts::Inline, include_str!("page.css"));
+    let body = include_str!("body.html").replace("/*SCRIPT*/", SCRIPT);
+    let (before, after) = body.split_once("/*DATA*/").context("the page has no place for its data")?;
     // In JSON `<` occurs only inside strings, where its escape cannot end the script element.
-    Ok([before, &data.replace('<', "\\u003c"), after].concat())
+    Ok([&head, before, &data.replace('<', "\\u003c"), after].concat())
 }

@@ -2,6 +2,7 @@
 
 use super::text::{Block, advice, details, printable_lines};
 use super::{Figure, Report, Row};
+use crate::html::{self, Scripts};
 use crate::profile::text::Table;
 use crate::profile::wording::duration;
 use crate::tune::setting::Runtime;
@@ -30,7 +31,7 @@ const PLOTS: [Plot; 4] = [
 ];
 
 pub fn page(report: &Report) -> String {
-    let mut page = String::from(include_str!("head.html"));
+    let mut page = html::head("Ferromp tuning", Scripts::None, include_str!("page.css"));
     _ = writeln!(page, "<h1>{}</h1>", encode_text(&report.job));
     page += &block(Block::Paragraph(advice(report)));
     page.extend(report.command.clone().map(Block::Quotation).map(block));
