@@ -16,9 +16,11 @@ impl FloatMode {
     pub fn current() -> Self {
         /// x86-64 keeps the exceptions raised so far in the same register.
         const RAISED: u32 = 0x3f;
+        /// x86-64 writes half of the first word. A wider read would stall until all earlier stores have reached the cache.
+        const WRITTEN: u32 = if cfg!(target_arch = "x86_64") { 0xffff } else { u32::MAX };
         let mut mode = Self([0; 2]);
         fegetmode(&mut mode);
-        Self([mode.0[0], mode.0[1] & !RAISED])
+        Self([mode.0[0] & WRITTEN, mode.0[1] & !RAISED])
     }
 
     /// Makes it the calling thread's. Setting a mode stalls the processor, so this looks first.
