@@ -46,8 +46,11 @@ pub const MAX_THREADS: u32 = 8192;
 pub const STACK_SIZES: std::ops::RangeInclusive<u64> = 1..=64 << 30;
 /// How long an idle thread keeps its core: long enough to bridge a millisecond of serial code.
 const SPIN_MICROS: u32 = 2_000;
-/// The same on a hogged core or under a quota. A mate that takes longer has probably lost its own core.
-const THROTTLED_SPIN_MICROS: u32 = 200;
+/// The same on a hogged core. A mate that takes longer has probably lost its own core. Measured: with half of this, a
+/// worker slept through short serial parts, and its team fell out of step.
+const THROTTLED_SPIN_MICROS: u32 = 400;
+/// The same where each spin is paid for: a tenth, which still bridges the gaps between a solver's loops.
+const SPIN_MICROS_UNDER_QUOTA: u32 = SPIN_MICROS / 10;
 const INT_MAX: u64 = i32::MAX as u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -245,7 +248,7 @@ impl Settings {
             Some(WaitPolicy::Active) => u32::MAX,
             Some(WaitPolicy::Passive) => 0,
             // Under a quota, spinning spends time that the process could work with.
-            None if cores < cpus.len() => THROTTLED_SPIN_MICROS,
+            None if cores < cpus.len() => SPIN_MICROS_UNDER_QUOTA,
             None => SPIN_MICROS,
         });
         let display_affinity = source.boolean("OMP_DISPLAY_AFFINITY").unwrap_or(false);

@@ -13,10 +13,11 @@ pub struct Whereabouts {
     cpu: AtomicU32,
     /// It has not given that up since, though it may have been preempted.
     is_working: AtomicBool,
+    /// The number of its last turn there.
+    turn: AtomicU32,
 }
 
 impl Whereabouts {
-    #[inline]
     pub fn cpu(&self) -> Option<u32> {
         self.cpu.load(Relaxed).checked_sub(1)
     }
@@ -27,8 +28,8 @@ pub struct Core {
     /// The address of the team that last came back to it, plus how many of its members are working here. The count
     /// stops at what the team's alignment has room for.
     team_and_workers: AtomicU64,
-    /// The number of that team's member.
-    last_number: AtomicU32,
+    /// How often one of the runtime's threads has come back to it.
+    turns: AtomicU32,
     left_at: AtomicU64,
     /// A phase, and how many members have waited here in it.
     phase: AtomicU64,
@@ -41,11 +42,12 @@ pub struct Core {
 /// Who had a core while a member was away.
 pub struct Absence {
     pub has_met_mate: bool,
+    /// How many turns the runtime's other threads had.
+    pub turns: u32,
     /// How long none of the runtime's threads had it, just before the member came back.
     pub strangers_nanos: u64,
 }
 
-#[inline]
 fn team_of(member: &MemberWaits) -> u64 {
     std::ptr::from_ref(member.team).addr() as u64
 }
@@ -73,7 +75,6 @@ impl Core {
         Self::numbered(cpu).left_at.store(now, Relaxed);
     }
 
-    #[inline]
     pub fn count_arrival(&self, phase: u64) -> u32 {
         let arrivals = if self.phase.load(Relaxed) == phase { self.arrivals.load(Relaxed) + 1 } else { 1 };
         self.phase.store(phase, Relaxed);
@@ -90,14 +91,16 @@ impl Core {
         let one_more =
             |word: u64| if word & !Self::WORKERS == team { (word + 1).min(team | Self::WORKERS) } else { team + 1 };
         let before = core.team_and_workers.update(Relaxed, Relaxed, one_more);
-        let (last_number, left_at) = (core.last_number.load(Relaxed), core.left_at.load(Relaxed));
-        core.last_number.store(member.number, Relaxed);
+        let (last_turn, left_at) = (core.turns.load(Relaxed), core.left_at.load(Relaxed));
+        let turns = last_turn.wrapping_sub(member.whereabouts.turn.load(Relaxed));
+        [&core.turns, &member.whereabouts.turn].iter().for_each(|it| it.store(last_turn.wrapping_add(1), Relaxed));
         // Whoever preempts this member learns nothing of strangers.
         core.left_at.store(u64::MAX, Relaxed);
         // A preempted mate gets the core back unseen, so the time may have been its own.
         let has_preempted_mate = before & !Self::WORKERS == team && before > team;
         Absence {
-            has_met_mate: has_preempted_mate || before == team && last_number != member.number,
+            has_met_mate: has_preempted_mate || before == team && turns > 0,
+            turns,
             strangers_nanos: if has_preempted_mate { 0 } else { now.saturating_sub(left_at) },
         }
     }
@@ -121,4 +124,16 @@ fn only_time_that_no_member_had_counts_as_the_strangers() {
     // The kernel has moved the first meanwhile.
     Core::note_left(&first, cpu - 1, 9500);
     assert_eq!(come_back(&second, 9502), (false, 501));
+}
+
+#[test]
+fn a_member_learns_how_many_turns_others_have_had() {
+    let (team, cpu) = (Box::leak(Box::default()), 1021);
+    let members = [0, 1, 2].map(|number| MemberWaits::new(team, number));
+    let take_turn = |number: usize| {
+        let turns = Core::note_back(&members[number], cpu, 0).turns;
+        Core::note_left(&members[number], cpu, 0);
+        turns
+    };
+    assert_eq!([0, 1, 2, 0, 1, 0, 0].map(take_turn)[3..], [2, 2, 1, 0]);
 }

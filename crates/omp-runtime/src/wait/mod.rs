@@ -114,6 +114,11 @@ pub struct Waiter {
     /// The phase in which it last waited in a crowd, and whether its core's other members were waiting already.
     arrived_in: Cell<u64>,
     is_last_here: Cell<bool>,
+    /// When it last got its core back, and whether it then worked for longer than a switch takes.
+    back_at: Cell<u64>,
+    has_worked_long: Cell<bool>,
+    /// It got its core back before each of the crowd's other members there had had a turn.
+    has_jumped_queue: Cell<bool>,
     pub mover: placement::Mover,
 }
 
@@ -126,6 +131,9 @@ impl Waiter {
             shares_core: Cell::new(false),
             arrived_in: Cell::new(0),
             is_last_here: Cell::new(false),
+            back_at: Cell::new(0),
+            has_worked_long: Cell::new(false),
+            has_jumped_queue: Cell::new(false),
             mover: Default::default(),
         }
     }

@@ -109,7 +109,7 @@ impl<'a> Patience<'a> {
     fn rest(&mut self) {
         let (waiter, now) = (self.waiter, rough_nanos());
         let slow = self.slow.get_or_insert_with(|| {
-            waiter.note_arrival(self.channels.0 & channel::FORK.0 != 0);
+            waiter.note_arrival(self.channels.0 & channel::FORK.0 != 0, now);
             Slow { outer: waiter.wait.replace(self.why), course: Course::new(now), ticket: None }
         });
         if let Some(ticket) = slow.ticket.take() {

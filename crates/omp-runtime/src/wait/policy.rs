@@ -24,7 +24,8 @@ pub enum State {
     Last,
     /// A thread that keeps it for a whole time slice.
     Hogged,
-    /// The waiter is in the way, and a yield would not help: it would go to a hog, or keep two mates on one core.
+    /// The waiter is in the way, and a yield would not help: it would go to a hog or to another waiter, or keep two
+    /// mates on one core.
     Unwanted,
     /// Nobody, but the team could spend more than the process's CPU quota.
     Rationed,

@@ -13,7 +13,6 @@ static READ_AT: AtomicU64 = AtomicU64::new(0);
 static IS_STALE: AtomicBool = AtomicBool::new(false);
 
 /// How many processors the quota pays for.
-#[inline]
 pub(super) fn processors() -> u32 {
     config::get().quota.map_or(u32::MAX, |first| Some(PROCESSORS.load(Relaxed)).filter(|&it| it > 0).unwrap_or(first))
 }

@@ -31,7 +31,6 @@ pub struct Term {
 }
 
 impl Term {
-    #[inline]
     fn is_running(&self, now: u64) -> bool {
         now < self.end.load(Relaxed)
     }

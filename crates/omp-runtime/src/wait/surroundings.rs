@@ -34,14 +34,12 @@ fn switch_nanos() -> u64 {
     Some(NANOS.load(Relaxed)).filter(|&nanos| nanos > 0).unwrap_or_else(measure)
 }
 
-#[inline]
 pub(super) fn limits() -> Limits {
     let [budget, hold] = [process::spin_micros(), process::throttled_spin_micros()].map(|it| u64::from(it) * 1000);
     Limits { switch: switch_nanos(), hold, budget }
 }
 
 impl Waiter {
-    #[inline]
     pub(super) fn state(&self, now: u64) -> State {
         let (member, core) = (self.member.get(), Core::numbered(cpus::current()));
         match core.evidence.strangers(now) {
@@ -50,6 +48,8 @@ impl Waiter {
             Strangers::Hog => State::Hogged,
             Strangers::None if self.tries_to_part(core, now) => State::Unwanted,
             _ if self.is_last_here.get() => State::Last,
+            // CFS favours those who have run least, so waiters yield to each other while a mate with work looks on.
+            _ if self.has_jumped_queue.get() && self.has_worked_long.get() => State::Unwanted,
             _ if self.is_in_the_way() => State::Shared,
             _ if member.size.get() > quota::processors() => State::Rationed,
             _ => State::Free,
@@ -58,21 +58,24 @@ impl Waiter {
 
     /// For a wait that has outlasted its first polls. In an evenly dealt crowd, the last of a core's members to reach a
     /// meeting keeps the core: a yield would only send it round those that wait already.
-    #[inline]
-    pub(super) fn note_arrival(&self, awaits_fork: bool) {
+    pub(super) fn note_arrival(&self, awaits_fork: bool, now: u64) {
         let (member, phase) = (self.member.get(), self.member.get().phase.get());
         let is_last = self.is_crowded() && self.arrived_in.replace(phase) != phase && {
             let cpu = cpus::current();
             let is_in_primarys_way = awaits_fork && member.mate(0).whereabouts.cpu() == Some(cpu);
-            Core::numbered(cpu).count_arrival(phase) >= member.size.get() / config::get().processors
-                && !is_in_primarys_way
+            Core::numbered(cpu).count_arrival(phase) >= self.members_on_a_core() && !is_in_primarys_way
         };
         self.is_last_here.set(is_last);
+        self.has_worked_long.set(age(self.back_at.get(), now) > switch_nanos());
+    }
+
+    /// The fewest in an even deal.
+    fn members_on_a_core(&self) -> u32 {
+        self.member.get().size.get() / config::get().processors
     }
 
     /// The kernel is slow to part two threads that yield to each other, but wakes a sleeper on an idle core if there
     /// is one. So a worker sleeps now and then, ever more seldom while that does not help.
-    #[inline]
     fn tries_to_part(&self, core: &Core, now: u64) -> bool {
         let could_part = self.shares_core.get() && self.member.get().number > 0 && !self.is_crowded();
         could_part && core.parting.renew(LOOK_INTERVAL_NANOS, now)
@@ -137,6 +140,8 @@ impl Waiter {
         let partner = Some(member.number ^ 1).filter(|&number| number < member.size.get());
         let is_beside_partner = || partner.is_some_and(|number| member.mate(number).whereabouts.cpu() == Some(cpu));
         self.shares_core.set(absence.has_met_mate || is_beside_partner());
+        self.has_jumped_queue.set(absence.turns.saturating_add(1) < self.members_on_a_core());
+        self.back_at.set(now);
         quota::note_time(now);
         absence.strangers_nanos
     }

@@ -3,6 +3,7 @@
 #include "../faults/parts.h"
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/times.h>
 #include <sys/wait.h>
 
@@ -57,4 +58,22 @@ static void beside_busy_loops(void) { count_slices(2, 1, 2); }
 static void a_crowd_beside_busy_loops(void) { count_slices(2, 1, 8); }
 static void copies_beside_busy_loops(void) { count_slices(2, 3, 2); }
 
-PARTS(beside_one_busy_loop, beside_busy_loops, a_crowd_beside_busy_loops, copies_beside_busy_loops)
+/* Each member needs one switch in a region. Waiters that pass a core among themselves make it six. */
+static void a_crowd_leaves_its_cores_to_those_with_work(void) {
+  enum { THREADS = 8, LONG_REGIONS = 1000, SWITCHES_FOR_A_MEMBER = 4 };
+  struct rusage usage;
+  keep_two_processors();
+  for (int region = 0; region < LONG_REGIONS; region++) {
+#pragma omp parallel num_threads(THREADS)
+    spin(20000);
+    spin(20000);
+  }
+  CHECK(!getrusage(RUSAGE_SELF, &usage));
+  long switches = (usage.ru_nvcsw + usage.ru_nivcsw) / LONG_REGIONS;
+  printf("%ld switches a region\n", switches);
+  fflush(stdout);
+  CHECK(switches < (long)THREADS * SWITCHES_FOR_A_MEMBER);
+}
+
+PARTS(beside_one_busy_loop, beside_busy_loops, a_crowd_beside_busy_loops, copies_beside_busy_loops,
+      a_crowd_leaves_its_cores_to_those_with_work)
