@@ -1,10 +1,11 @@
 //! Sets of processors, and the calling thread's affinity.
 
-use super::keeping_errno;
+use super::{keeping_errno, without_signals};
 use std::fmt;
 
 /// The most processors that a Linux kernel can be built for.
 pub const MAX_CPUS: u32 = 8192;
+/// A kilobyte. Functions that hold one are not inlined, so that it stays out of the frames of regions.
 type Mask = [u64; MAX_CPUS as usize / 64];
 
 /// Processor numbers below [`MAX_CPUS`], in ascending order.
@@ -13,9 +14,7 @@ pub struct CpuSet(Vec<u16>);
 
 impl FromIterator<u32> for CpuSet {
     fn from_iter<I: IntoIterator<Item = u32>>(cpus: I) -> Self {
-        let mut mask: Mask = [0; _];
-        cpus.into_iter().filter(|&cpu| cpu < MAX_CPUS).for_each(|cpu| mask[cpu as usize / 64] |= 1 << (cpu % 64));
-        Self::from_mask(&mask)
+        Self::from_mask(&mask_of(cpus))
     }
 }
 
@@ -27,12 +26,6 @@ impl CpuSet {
                 .flat_map(|(base, word)| (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| base + bit))
                 .collect(),
         )
-    }
-
-    fn with_mask<T>(&self, call: impl FnOnce(usize, *const libc::cpu_set_t) -> T) -> T {
-        let mut mask: Mask = [0; _];
-        self.iter().for_each(|cpu| mask[cpu as usize / 64] |= 1 << (cpu % 64));
-        keeping_errno(|| call(size_of::<Mask>(), mask.as_ptr().cast()))
     }
 
     /// Reads the kernel's list format, such as `0-3,8`.
@@ -51,27 +44,30 @@ impl CpuSet {
 
     /// False if the kernel refuses.
     pub fn bind_this_thread(&self) -> bool {
-        // SAFETY: `with_mask` gives a mask and its size.
-        self.with_mask(|size, mask| unsafe { libc::sched_setaffinity(0, size, mask) }) == 0
+        set_own_mask(self.iter())
     }
 
-    /// Moves the calling thread, whose mask this is, to `cpu`, and gives it its mask back. False if the kernel refuses, or
-    /// someone else has set a mask meanwhile, which then stands.
+    /// Moves the calling thread to `cpu`, and gives it this set back as its mask. False if the kernel refuses, or the
+    /// thread is found with another mask, which then stands.
+    ///
+    /// The program's code could see the masks in between, so this lets no signal in and calls no `malloc`.
     pub fn visit(&self, cpu: u32) -> bool {
-        let target = Self::from_iter([cpu]);
-        if !target.bind_this_thread() || Self::of_this_thread() != target {
-            return false;
-        }
-        // Since Linux 6.2 a thread follows a growing cpuset only within the mask that it last asked for.
-        let everything: Mask = [u64::MAX; _];
-        // SAFETY: the size is the mask's.
-        keeping_errno(|| unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), everything.as_ptr().cast()) });
-        Self::of_this_thread() == *self || self.bind_this_thread()
+        without_signals(|| {
+            if !(is_own_mask(self.iter()) && set_own_mask([cpu]) && is_own_mask([cpu])) {
+                return false;
+            }
+            // Since Linux 6.2 a thread follows a growing cpuset only within the mask that it last asked for.
+            set_own_mask(0..MAX_CPUS);
+            is_own_mask(self.iter()) || self.bind_this_thread()
+        })
     }
 
     pub(crate) fn bind_new_thread(&self, attributes: &mut libc::pthread_attr_t) {
-        // SAFETY: `with_mask` gives a mask and its size.
-        self.with_mask(|size, mask| unsafe { libc::pthread_attr_setaffinity_np(attributes, size, mask) });
+        let mask = mask_of(self.iter());
+        // SAFETY: the size is the mask's.
+        keeping_errno(|| unsafe {
+            libc::pthread_attr_setaffinity_np(attributes, size_of::<Mask>(), mask.as_ptr().cast())
+        });
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> + Clone {
@@ -118,6 +114,25 @@ impl fmt::Display for CpuSet {
             |(first, length)| if length == 1 { format!("{first}") } else { format!("{first}-{}", first + length - 1) };
         out.write_str(&self.runs().map(run).collect::<Vec<_>>().join(","))
     }
+}
+
+fn mask_of(cpus: impl IntoIterator<Item = u32>) -> Mask {
+    let mut mask: Mask = [0; _];
+    cpus.into_iter().filter(|&cpu| cpu < MAX_CPUS).for_each(|cpu| mask[cpu as usize / 64] |= 1 << (cpu % 64));
+    mask
+}
+
+/// False if the kernel refuses.
+#[inline(never)]
+fn set_own_mask(cpus: impl IntoIterator<Item = u32>) -> bool {
+    let mask = mask_of(cpus);
+    // SAFETY: the size is the mask's.
+    keeping_errno(|| unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), mask.as_ptr().cast()) }) == 0
+}
+
+#[inline(never)]
+fn is_own_mask(cpus: impl IntoIterator<Item = u32>) -> bool {
+    own_mask() == Some(mask_of(cpus))
 }
 
 fn own_mask() -> Option<Mask> {

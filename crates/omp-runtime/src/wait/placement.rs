@@ -8,7 +8,6 @@ use super::strangers::Strangers;
 use super::{MemberWaits, Waiter};
 use crate::config;
 use crate::os::clock::{age, thread_cpu_time};
-use crate::os::cpus::CpuSet;
 use crate::os::is_sandboxed;
 use crate::sync::hints::GROUP;
 use std::cell::Cell;
@@ -100,7 +99,7 @@ fn move_to(cpu: u32) -> bool {
     if settings.keeps_masks || MASKS_ARE_FOREIGN.load(Relaxed) || !settings.cpus.contains(cpu) || is_sandboxed() {
         return false;
     }
-    let has_moved = CpuSet::of_this_thread() == settings.cpus && settings.cpus.visit(cpu);
+    let has_moved = settings.cpus.visit(cpu);
     if !has_moved {
         MASKS_ARE_FOREIGN.store(true, Relaxed);
     }

@@ -74,6 +74,24 @@ static void count_in_a_critical_section(void) {
 static void malloc_may_ask(void) { allocate_everywhere(ask_everything); }
 static void malloc_may_lock(void) { allocate_everywhere(count_in_a_critical_section); }
 
+/* The members of a crowd move to other processors while they wait. The lock could be the allocator's own. */
+static void waiting_for_a_lock_allocates_nothing(void) {
+  omp_lock_t lock;
+  int threads = omp_get_num_procs() + 6;
+  omp_init_lock(&lock);
+#pragma omp parallel num_threads(threads)
+  for (int round = 0; round < 2000; round++) {
+    is_asking = 1;
+    omp_set_lock(&lock);
+    is_asking = 0;
+    spin(2000);
+    answers++;
+    omp_unset_lock(&lock);
+#pragma omp barrier
+  }
+  CHECK(answers == 2000 * threads);
+}
+
 static void handle(int signal) {
   if (signal == SIGUSR1) ask_everything();
 }
@@ -97,4 +115,5 @@ static void the_thread_number_leaves_the_settings_unread(void) {
   CHECK(omp_get_max_threads() == 3);
 }
 
-PARTS(malloc_may_ask, malloc_may_lock, a_signal_handler_may_ask, the_thread_number_leaves_the_settings_unread)
+PARTS(malloc_may_ask, malloc_may_lock, waiting_for_a_lock_allocates_nothing, a_signal_handler_may_ask,
+      the_thread_number_leaves_the_settings_unread)
