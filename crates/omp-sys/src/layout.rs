@@ -9,7 +9,10 @@ pub const LAYOUT_SYMBOL: &CStr = c"ferromp_debug_layout";
 pub const ROOT_SYMBOL: &CStr = c"ferromp_debug_root";
 
 /// Changes whenever [`Field`] or the meaning of a field does.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+
+/// The length of the ring at [`Field::MemberQueueSlots`].
+pub const QUEUE_SLOTS: usize = 512;
 
 /// A private bit of [`Field::TaskFlags`].
 pub const TASK_HAS_NODE: u32 = 1 << 17;
@@ -100,7 +103,7 @@ pub enum Field {
     MemberPhase,
     MemberQueueHead,
     MemberQueueTail,
-    /// A ring of pointers to tasks, in the member's own record. The head and tail count round it.
+    /// Points to a ring of pointers to tasks. The head and tail count round it.
     MemberQueueSlots,
     /// How many tasks that are ready it keeps outside its queue.
     MemberRankedCount,

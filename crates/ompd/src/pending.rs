@@ -2,7 +2,7 @@
 
 use crate::reader::{Memory, Runtime, Task, Team, chain};
 use crate::{Error, Result};
-use omp_sys::layout::{Field, TASK_HAS_NODE};
+use omp_sys::layout::{Field, QUEUE_SLOTS, TASK_HAS_NODE};
 
 /// A list of tasks is cut off here.
 pub const MOST_TASKS: usize = 10_000;
@@ -25,12 +25,9 @@ impl<M: Memory> Runtime<M> {
 
     /// Those of them that are in its queue, oldest first: all but those with a priority, or that found it full.
     pub fn queue(&self, team: Team, number: u32) -> Result<Vec<Task>> {
-        let (member, slots) = (self.member(team, number)?, self.extent(Field::MemberQueueSlots));
-        let capacity = slots.size.checked_div(self.pointer_size()).ok_or(Error::Damaged)?;
-        let task = |position: u64| {
-            let slot = position.checked_rem(capacity.into()).ok_or(Error::Damaged)?;
-            self.element(member.wrapping_add(slots.offset.into()), slot).map(Task::at)
-        };
+        let member = self.member(team, number)?;
+        let slots = self.link(member, Field::MemberQueueSlots)?;
+        let task = |position: u64| self.element(slots, position % QUEUE_SLOTS as u64).map(Task::at);
         self.queue_positions(member)?.take(MOST_TASKS).map(task).collect()
     }
 

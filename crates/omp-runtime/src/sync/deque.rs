@@ -1,7 +1,7 @@
 //! A bounded work-stealing deque: the THE protocol of Cilk-5, with thieves that take a batch.
 //!
-//! A thief must look at an item before it commits to it, and nothing here may allocate or use process-wide state,
-//! which rules out `crossbeam-deque`.
+//! A thief must look at an item before it commits to it, and no push or steal may allocate or use process-wide
+//! state, which rules out `crossbeam-deque`.
 
 use super::guard::{Guard, Held};
 use super::primitives::{AtomicPtr, AtomicU32, fence};
@@ -21,16 +21,15 @@ pub struct ThiefEnd {
 pub struct Deque<T, const SLOTS: usize, const BATCH: usize> {
     pub tail: CachePadded<AtomicU32>,
     pub thieves: CachePadded<ThiefEnd>,
-    pub slots: [AtomicPtr<T>; SLOTS],
+    /// Boxed, so that a thread with a small stack can make one.
+    pub slots: Box<[AtomicPtr<T>; SLOTS]>,
 }
 
 impl<T, const SLOTS: usize, const BATCH: usize> Default for Deque<T, SLOTS, BATCH> {
     fn default() -> Self {
-        Self {
-            tail: Default::default(),
-            thieves: Default::default(),
-            slots: std::array::from_fn(|_| Default::default()),
-        }
+        let slots: Box<[_]> = (0..SLOTS).map(|_| AtomicPtr::default()).collect();
+        let slots = slots.try_into().expect("there are SLOTS of them");
+        Self { tail: Default::default(), thieves: Default::default(), slots }
     }
 }
 

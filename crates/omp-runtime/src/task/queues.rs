@@ -11,6 +11,7 @@ use crate::sync::ranked::{Ranked, Waiting};
 use crate::sync::scouts::Post;
 use crate::wait::{MemberWaits, TeamWaits, channel};
 use crossbeam_utils::CachePadded;
+use omp_sys::layout::QUEUE_SLOTS;
 use std::cell::Cell;
 use std::mem::offset_of;
 use std::ptr::NonNull;
@@ -19,7 +20,7 @@ use std::ptr::NonNull;
 pub(super) const LOOT: usize = 32;
 /// The rank of a detached task that has only to be counted out. It is above every priority.
 pub(super) const FULFILLED: u32 = u32::MAX;
-pub(crate) type Queue = Deque<Task, 512, LOOT>;
+pub(crate) type Queue = Deque<Task, QUEUE_SLOTS, LOOT>;
 
 /// Which members may have tasks in their queue, and which have ranked ones.
 #[derive(Default)]

@@ -1,6 +1,7 @@
 /* Tasks that need not run at once do so only while the stack has room. */
 #include "parts.h"
 #include <alloca.h>
+#include <limits.h>
 #include <pthread.h>
 
 static long ran;
@@ -64,6 +65,20 @@ static void a_small_stack(void) {
   CHECK(!pthread_create(&thread, &attributes, run_alone, &frame) && !pthread_join(thread, NULL));
 }
 
+static void *start_a_region(void *unused) {
+#pragma omp parallel num_threads(2)
+#pragma omp task
+  ADD(ran, 1);
+  return unused;
+}
+
+static void the_smallest_stack(void) {
+  pthread_t thread;
+  pthread_attr_t attributes;
+  CHECK(!pthread_attr_init(&attributes) && !pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN));
+  CHECK(!pthread_create(&thread, &attributes, start_a_region, NULL) && !pthread_join(thread, NULL) && ran == 2);
+}
+
 static void a_deep_producer_is_still_slowed_down(void) {
   volatile char *bytes = alloca(5 << 20);
   bytes[0] = 1;
@@ -109,4 +124,4 @@ static void a_large_frame_after_a_smaller_one(void) {
 
 PARTS(a_deep_producer_of_small_families, a_large_frame_after_a_smaller_one,
       a_long_chain, a_chain_with_priorities, large_frames_on_one_thread, a_small_stack,
-      a_deep_producer_is_still_slowed_down)
+      the_smallest_stack, a_deep_producer_is_still_slowed_down)
