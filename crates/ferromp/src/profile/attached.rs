@@ -3,7 +3,7 @@
 //! Its threads' states were polled. That misleads where regions are short: the look comes some milliseconds after a
 //! sample, and while it takes one thread's processor the others reach a barrier. The samples put both right.
 
-use super::inside::is_in_runtime;
+use super::inside::{Inlined, is_in_runtime};
 use super::run::Run;
 use super::sampler::{Samples, Stack, Weight};
 use crate::symbols::Owner;
@@ -14,11 +14,11 @@ use std::collections::{BTreeSet, HashMap};
 
 /// None unless its records were polled.
 pub fn load(mut samples: Samples) -> Option<Run> {
-    let (recording, stacks) = (samples.tally.take()?.recording(samples.pid), std::mem::take(&mut samples.stacks));
-    let mut run = Run::new(recording, samples, Vec::new());
+    let (tally, stacks) = (samples.tally.take()?, std::mem::take(&mut samples.stacks));
+    let (mut run, forks) = (Run::new(tally.recording(samples.pid), samples, Vec::new()), tally.forks());
     let regions = run.recording.threads.iter().flat_map(|thread| &thread.sites).map(|site| site.key.region).collect();
     for (stack, weight) in stacks {
-        let mark = if stack.tells_code() { mark_by_stack(&run, &stack, &regions) } else { stack.mark };
+        let mark = if stack.tells_code() { mark_by_stack(&run, &stack, &regions, &forks) } else { stack.mark };
         run.samples.stacks.entry(Stack { mark, ..stack }).or_default().add(&weight);
     }
     let mut cache_lines = std::mem::take(&mut run.samples.cache_lines);
@@ -36,12 +36,17 @@ fn regions_in(run: &Run, native: &[u64], regions: &BTreeSet<u64>) -> impl Iterat
     functions.filter(|function| regions.contains(function))
 }
 
-fn mark_by_stack(run: &Run, stack: &Stack, regions: &BTreeSet<u64>) -> Mark {
-    let (polled, found): (_, Vec<_>) = (stack.mark, regions_in(run, &stack.native, regions).collect());
+fn mark_by_stack(run: &Run, stack: &Stack, regions: &BTreeSet<u64>, forks: &HashMap<u64, u64>) -> Mark {
+    let (polled, mut found): (_, Vec<_>) = (stack.mark, regions_in(run, &stack.native, regions).collect());
     let frames: Vec<_> = stack.native.iter().map(|&address| run.frames(address)).collect();
+    let is_runtimes = |inlined: &Inlined| inlined.iter().any(|frame| frame.owner == Owner::Runtime);
+    if found.is_empty() {
+        // A primary thread's stack still has the call that forked, also while it waits for the others.
+        let calls = frames.iter().zip(stack.native.iter().skip(1)).filter(|(callee, _)| is_runtimes(callee));
+        found.extend(calls.filter_map(|(_, call)| forks.get(&(call + 1))));
+    }
     let is_waiting = is_in_runtime(&frames);
-    let is_called_by_runtime =
-        !is_waiting && frames.iter().any(|it| it.iter().any(|frame| frame.owner == Owner::Runtime));
+    let is_called_by_runtime = !is_waiting && frames.iter().any(is_runtimes);
     // A region's function is missing if it has no symbol, or has ended in a jump.
     let region = found.first().copied().or(is_called_by_runtime.then_some(polled.region)).filter(|&region| region != 0);
     match region {

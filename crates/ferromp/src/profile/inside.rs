@@ -18,7 +18,7 @@ const LEAST_CALL: f64 = 0.001;
 pub const RUNTIME: &str = "OpenMP runtime";
 
 /// A frame of the machine's: one function and those that were inlined into it, innermost first.
-type Inlined = Rc<[Frame]>;
+pub type Inlined = Rc<[Frame]>;
 /// Seconds by lane.
 pub type Lanes = BTreeMap<usize, f64>;
 

@@ -79,6 +79,22 @@ fn a_running_process_is_sampled_and_left_as_it_was() {
 }
 
 #[test]
+fn short_regions_of_a_running_process_keep_their_own_callers() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = Endless::of(&build("gcc", "command/alternating.c", &["-O2", "-g"]), &["run"], folder.path());
+    let (pid, file) = (program.0.id().to_string(), folder.path().join("out.json"));
+    let report = ferromp("profile").args(["--pid", &pid, "--seconds", "3", "--json"]).arg(&file).succeeds().stdout;
+    let profile = read_json(&file);
+    assert_eq!(rows(&profile["processes"][0]["regions"]).count(), 2, "{report}");
+    for region in rows(&profile["processes"][0]["regions"]) {
+        let own_caller = format!("call_{}", region["place"]["function"].as_str().unwrap());
+        let others = rows(&region["callers"]).filter(|caller| caller["place"]["function"] != own_caller);
+        let astray: f64 = others.map(|caller| number(&caller["seconds"])).sum();
+        assert!(astray < 0.15 * number(&region["seconds"]), "{report}");
+    }
+}
+
+#[test]
 fn a_program_that_was_deleted_as_it_ran_keeps_its_lines() {
     let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join("copy");

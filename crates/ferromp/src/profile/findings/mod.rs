@@ -50,7 +50,8 @@ fn too_few_cores(process: &Process) -> Option<Finding> {
             "Busy machine: threads were ready to run for {}, {share} of their time, and had no processor.",
             duration(runnable)
         );
-        let advice = "Other work uses these processors. Stop it, or give each process its own, and fewer threads.";
+        let advice = "Stop other work on these processors, or give each process its own, and fewer threads. \
+                      If there is none, the kernel has kept threads on one core: set OMP_PROC_BIND=true.";
         let serial = cores.serial_runnable_seconds;
         return Some(finding(Fault::TooFewCores, place, serial + (runnable - serial) / threads as f64, what, advice));
     }

@@ -57,6 +57,8 @@ struct Sums {
 #[derive(Clone, Default)]
 pub struct Tally {
     lanes: Vec<Sums>,
+    /// How often each return address was seen to have forked each region.
+    forks: HashMap<u64, HashMap<u64, u64>>,
     began: u64,
     looked_at: u64,
     cores: u32,
@@ -69,6 +71,12 @@ impl Tally {
         self.looked_at = self.began;
         self.lanes.iter_mut().for_each(|sums| sums.lane.timeline.origin = self.began);
         self.began
+    }
+
+    /// The region of each fork's return address. The commonest counts, because records change while they are read.
+    pub fn forks(&self) -> HashMap<u64, u64> {
+        let commonest = |regions: &HashMap<u64, u64>| regions.iter().max_by_key(|it| it.1).map(|it| *it.0);
+        self.forks.iter().filter_map(|(&address, regions)| Some((address, commonest(regions)?))).collect()
     }
 
     /// It counts nothing, and knows waits for a processor only for each thread as a whole.
@@ -92,6 +100,8 @@ struct Look {
     key: Key,
     /// The regions that it leads, innermost first.
     led: Vec<Key>,
+    /// The return address of the fork of each.
+    forks: Vec<u64>,
     /// Its number, and its team's size.
     seat: (u32, u32),
 }
@@ -154,6 +164,7 @@ impl Polled {
             let (number, size) = (runtime.thread_number(task)?, runtime.team_size(team)?);
             if !is_explicit && number == 0 {
                 look.led.push(Key::new(Kind::Region, region, region, size.into()));
+                look.forks.push(space.lasting(runtime.team_return_address(team)?));
             }
             if depth > 0 {
                 continue;
@@ -192,6 +203,9 @@ impl Polled {
         for (number, mut look) in looks {
             if number == 0 && look.key.kind() == Kind::Idle {
                 look.key = Key::new(Kind::Serial, 0, 0, 0);
+            }
+            for (&address, key) in look.forks.iter().zip(&look.led) {
+                *tally.forks.entry(address).or_default().entry(key.region).or_default() += 1;
             }
             self.book(number, &look, Span { key: look.key, start, end: time }, &mut tally.lanes[number]);
         }
