@@ -13,6 +13,7 @@ pub mod lock_word;
 pub mod ranked;
 pub mod relay;
 pub mod remainder;
+pub mod roster;
 pub mod scouts;
 pub mod signal;
 pub mod successors;

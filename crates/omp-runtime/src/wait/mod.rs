@@ -6,18 +6,17 @@ mod patience;
 mod placement;
 mod policy;
 mod quota;
-mod roster;
 mod strangers;
 mod surroundings;
 
 pub use first_look::FirstLook;
 pub use patience::Patience;
 pub use quota::refresh_quota;
-pub use roster::Roster;
 
 use crate::config;
 use crate::events::Wait;
 use crate::os::clock::{rough_nanos, rough_nanos_since};
+use crate::sync::roster::Roster;
 use crate::sync::signal::Signal;
 use crossbeam_utils::CachePadded;
 use std::cell::Cell;

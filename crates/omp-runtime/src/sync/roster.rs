@@ -1,7 +1,7 @@
 //! A team's table of members, which grows while idle workers read it.
 
+use super::primitives::AtomicPtr;
 use std::cell::RefCell;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 #[repr(C)]
