@@ -28,7 +28,7 @@ pub struct Deque<T, const SLOTS: usize, const BATCH: usize> {
 impl<T, const SLOTS: usize, const BATCH: usize> Default for Deque<T, SLOTS, BATCH> {
     fn default() -> Self {
         let slots: Box<[_]> = (0..SLOTS).map(|_| AtomicPtr::default()).collect();
-        let slots = slots.try_into().expect("there are SLOTS of them");
+        let Ok(slots) = slots.try_into() else { unreachable!("there are SLOTS of them") };
         Self { tail: Default::default(), thieves: Default::default(), slots }
     }
 }
