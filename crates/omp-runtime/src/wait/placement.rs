@@ -31,7 +31,7 @@ enum Wish {
 }
 
 /// `grain` is the member's CPU time from one meeting to the next.
-fn wish(number: u32, is_crowded: bool, strangers: Strangers, grain: u64) -> Wish {
+fn wish(number: u32, is_crowded: bool, shares_core: bool, strangers: Strangers, grain: u64) -> Wish {
     let join = |group: u32| {
         if grain * u64::from(group) < FINE_GRAIN_NANOS { Wish::Join(number - number % group) } else { Wish::Stay }
     };
@@ -39,6 +39,8 @@ fn wish(number: u32, is_crowded: bool, strangers: Strangers, grain: u64) -> Wish
         (Strangers::Polite, false) => join(2),
         (Strangers::Hog, true) => join(GROUP),
         (Strangers::None, true) if grain < FINE_GRAIN_NANOS => Wish::Spread,
+        // Apart, the mates' slices fall into step, and the team gets its share of each core.
+        (Strangers::Hog, false) if shares_core && grain < FINE_GRAIN_NANOS => Wish::Spread,
         _ => Wish::Stay,
     }
 }
@@ -79,7 +81,7 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
 fn follow_wish(waiter: &Waiter, grain: u64, cpu: u32, now: u64) -> bool {
     let (member, has_had_hog) = (waiter.member.get(), |cpu| Core::numbered(cpu).evidence.has_had_hog(now));
     let strangers = if has_had_hog(cpu) { Strangers::Hog } else { Core::numbered(cpu).evidence.strangers(now) };
-    let target = match wish(member.number, waiter.is_crowded(), strangers, grain) {
+    let target = match wish(member.number, waiter.is_crowded(), waiter.shares_core.get(), strangers, grain) {
         Wish::Stay => None,
         Wish::Join(host) => member.mate(host).whereabouts.cpu(),
         Wish::Spread => dealt_cpu(member),
@@ -109,9 +111,17 @@ fn move_to(cpu: u32) -> bool {
 #[test]
 fn members_choose_their_cores_only_if_they_meet_often_and_cannot_all_have_one() {
     let wishes = |is_crowded, grain| {
-        [Strangers::None, Strangers::Polite, Strangers::Hog].map(|strangers| wish(13, is_crowded, strangers, grain))
+        [Strangers::None, Strangers::Polite, Strangers::Hog]
+            .map(|strangers| wish(13, is_crowded, false, strangers, grain))
     };
     assert_eq!(wishes(false, 10_000), [Wish::Stay, Wish::Join(12), Wish::Stay]);
     assert_eq!(wishes(true, 10_000), [Wish::Spread, Wish::Stay, Wish::Join(8)]);
     assert_eq!([false, true].map(|it| wishes(it, 2_000_000)), [const { [const { Wish::Stay }; 3] }; 2]);
+}
+
+#[test]
+fn mates_that_fit_the_processors_part_on_a_hogged_core() {
+    let wishes = |grain| [Strangers::None, Strangers::Hog].map(|strangers| wish(13, false, true, strangers, grain));
+    assert_eq!(wishes(10_000), [Wish::Stay, Wish::Spread]);
+    assert_eq!(wishes(2_000_000), [Wish::Stay, Wish::Stay]);
 }

@@ -2,7 +2,7 @@
 //!
 //! Only threads that run on the core write to these records. All is relaxed: it steers heuristics only.
 
-use crate::os::clock::next_beat;
+use crate::os::clock::{age, next_beat};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Just under the shortest time slice that Linux gives by default.
@@ -82,6 +82,9 @@ pub struct Evidence {
     hog: Case,
     polite: Case,
     lost_in_phase: AtomicU64,
+    /// When a member last went to sleep here beside a hog, and since when no slice has fitted between two such sleeps.
+    slept_at: AtomicU64,
+    undisturbed_since: AtomicU64,
 }
 
 impl Evidence {
@@ -99,6 +102,15 @@ impl Evidence {
     /// Also true while that verdict is being checked.
     pub fn has_had_hog(&self, now: u64) -> bool {
         self.hog.verdict.is_recent(now)
+    }
+
+    /// Members that sleep in quick turns would see a hog's slices as gaps. Without any, it has left or been moved.
+    pub fn note_sleep_beside_hog(&self, now: u64) {
+        if age(self.slept_at.swap(now, Relaxed), now) > SLICE_NANOS {
+            self.undisturbed_since.store(now, Relaxed);
+        } else if age(self.undisturbed_since.load(Relaxed), now) > 2 * EXCESS_NANOS {
+            self.hog.verdict.end.store(now, Relaxed);
+        }
     }
 
     /// Strangers have had the core for the last `nanos`, which a member in that phase had yielded to them.
@@ -158,6 +170,20 @@ mod tests {
             evidence.strangers(now)
         };
         assert_eq!([5, 60].map(verdict), [Strangers::Hog, Strangers::Polite]);
+    }
+
+    #[test]
+    fn a_verdict_ends_early_once_sleepers_miss_the_hogs_slices() {
+        let verdict = |slice_micros: u64| {
+            let (evidence, mut now) = (Evidence::default(), START);
+            evidence.hog.verdict.renew(LONGEST_TERM_NANOS, now);
+            for sleep in 1..=5000 {
+                now += 4000 + if sleep % 1000 == 0 { slice_micros * 1000 } else { 0 };
+                evidence.note_sleep_beside_hog(now);
+            }
+            (evidence.strangers(now), evidence.has_had_hog(now))
+        };
+        assert_eq!([4000, 0].map(verdict), [(Strangers::Hog, true), (Strangers::None, true)]);
     }
 
     #[test]

@@ -121,7 +121,9 @@ impl Waiter {
     pub(super) fn sleep<T>(&self, start: u64, sleep: impl FnOnce() -> T) -> (T, u64) {
         // Beside a hog there are no yields. Asked for a thread's CPU time, the kernel ends an overdrawn slice at once
         // and so brings mates out of step. So this asks only when it is leaving anyway.
-        if Core::numbered(cpus::current()).evidence.strangers(start) == Strangers::Hog {
+        let evidence = &Core::numbered(cpus::current()).evidence;
+        if evidence.strangers(start) == Strangers::Hog {
+            evidence.note_sleep_beside_hog(start);
             placement::reconsider(self, cpus::current(), start);
         }
         Core::note_left(self.member.get(), cpus::current(), start);
