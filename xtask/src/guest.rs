@@ -10,6 +10,7 @@ use xshell::{Shell, cmd};
 const BASE_PACKAGES: [&str; 4] = ["busybox-static", "libc6", "libgcc-s1", "libatomic1"];
 /// The guest prints this just before the command's output, and with the status just after it.
 const MARK: &str = "--ferromp-guest--";
+const MOST_BOOTS: u32 = 3;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -107,6 +108,30 @@ poweroff -f
     )
 }
 
+/// Gives what the console showed.
+///
+/// With a thread for each processor, qemu now and then runs stale code while the kernel patches itself, and the kernel
+/// panics. The guest keeps nothing, so it can start afresh.
+fn boot(shell: &Shell, folder: &Path, options: &Options) -> Result<String> {
+    let (arch, machine, seconds) = (options.dist.arch(), options.machine(), options.seconds.to_string());
+    let console = if options.is_arm() { "ttyAMA0" } else { "ttyS0" };
+    let arguments = format!("console={console} loglevel=1 panic=-1 mitigations=off tsc=reliable");
+    let emulator = cmd!(
+        shell,
+        "timeout {seconds} qemu-system-{arch} -accel tcg,thread=multi {machine...} -nodefaults -display none -nic none
+        -no-reboot -serial stdio -kernel {folder}/kernel -initrd initrd -append {arguments}"
+    )
+    .ignore_status();
+    for _ in 0..MOST_BOOTS {
+        let printed = emulator.read()?.replace('\r', "");
+        match printed.lines().find(|line| line.contains("Kernel panic - not syncing")) {
+            Some(panic) => eprintln!("{panic}"),
+            None => return Ok(printed),
+        }
+    }
+    anyhow::bail!("the guest's kernel panicked in each of {MOST_BOOTS} boots")
+}
+
 pub fn run(shell: &Shell, prefix: &Path, options: &Options) -> Result<()> {
     let (folder, scratch) = (fetch(shell, options)?, shell.create_temp_dir()?);
     let files = options.with.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
@@ -119,19 +144,9 @@ pub fn run(shell: &Shell, prefix: &Path, options: &Options) -> Result<()> {
     shell.write_file("root/init", init_script())?;
     cmd!(shell, "sh -c 'cd root && chmod +x init && find . | cpio --quiet -o -H newc >../initrd'").quiet().run()?;
 
-    let (arch, machine, seconds) = (options.dist.arch(), options.machine(), options.seconds.to_string());
-    let console = if options.is_arm() { "ttyAMA0" } else { "ttyS0" };
-    let arguments = format!("console={console} loglevel=1 panic=-1 mitigations=off tsc=reliable");
-    let printed = cmd!(
-        shell,
-        "timeout {seconds} qemu-system-{arch} -accel tcg,thread=multi {machine...} -nodefaults -display none -nic none
-        -no-reboot -serial stdio -kernel {folder}/kernel -initrd initrd -append {arguments}"
-    )
-    .ignore_status()
-    .read()?
-    .replace('\r', "");
+    let printed = boot(shell, &folder, options)?;
     let [_, output, rest] = printed.split(MARK).collect::<Vec<_>>()[..] else {
-        anyhow::bail!("the guest did not finish within {seconds} s:\n{printed}");
+        anyhow::bail!("the guest did not finish within {} s:\n{printed}", options.seconds);
     };
     print!("{}", output.trim_start_matches('\n'));
     let status = rest.lines().next().unwrap_or_default();
