@@ -47,18 +47,22 @@ impl CpuSet {
         set_own_mask(self.iter())
     }
 
+    pub fn is_mask_of_this_thread(&self) -> bool {
+        is_own_mask(self.iter())
+    }
+
     /// Moves the calling thread to `cpu`, and gives it this set back as its mask. False if the kernel refuses, or the
     /// thread is found with another mask, which then stands.
     ///
     /// The program's code could see the masks in between, so this lets no signal in and calls no `malloc`.
     pub fn visit(&self, cpu: u32) -> bool {
         without_signals(|| {
-            if !(is_own_mask(self.iter()) && set_own_mask([cpu]) && is_own_mask([cpu])) {
+            if !(self.is_mask_of_this_thread() && set_own_mask([cpu]) && is_own_mask([cpu])) {
                 return false;
             }
             // Since Linux 6.2 a thread follows a growing cpuset only within the mask that it last asked for.
             set_own_mask(0..MAX_CPUS);
-            is_own_mask(self.iter()) || self.bind_this_thread()
+            self.is_mask_of_this_thread() || self.bind_this_thread()
         })
     }
 

@@ -50,7 +50,7 @@ impl Participant {
         self.tasks.waiter.is_worker.set(member.number() > 0);
         self.is_idle.set(member.number() > 0);
         self.is_orphan.set(false);
-        self.tasks.waiter.mover.may_move.set(false);
+        self.tasks.waiter.mover.end_part();
         self.has_outermost_team.set(false);
         self.pool.set(pool);
         self.binding.forget();

@@ -88,11 +88,11 @@ impl Participant {
     fn run_region(&'static self, start_node: &Node, shift: &mut Shift) {
         let (member, team, go) = (self.member(), self.team(), shift.last_go);
         member.waits().size.set(go.size());
-        self.tasks.waiter.mover.may_move.set(true);
         let body = Body::receive(start_node, go);
         if go.size() > FAN && member.seat().fork(go, body.message()) {
             team.signal().notify(channel::FORK);
         }
+        self.tasks.waiter.mover.begin_part();
         self.enter(member, go, body.function());
         let float_mode = team.region().float_mode;
         if let Some(mode) = float_mode.filter(|_| float_mode != shift.float_mode) {
@@ -103,6 +103,7 @@ impl Participant {
         }
         body.run(self);
         self.finish_implicit_task(member, CallSite::NONE);
+        self.tasks.waiter.mover.end_part();
         if member.seat().join(member.counts.regions.get()) {
             team.signal().notify(channel::JOIN);
         }

@@ -47,8 +47,10 @@ fn wish(number: u32, is_crowded: bool, shares_core: bool, strangers: Strangers, 
 
 #[derive(Default)]
 pub struct Mover {
-    /// Until its first region, whoever made this worker may still be setting its mask.
-    pub may_move: Cell<bool>,
+    /// Serial code may read and set a worker's mask, so a worker moves only while its region cannot end without it.
+    is_awaited: Cell<bool>,
+    /// Where it will go as soon as that is so.
+    target: Cell<Option<u32>>,
     /// The time, the thread's CPU time and its phase when it last looked.
     last_look: Cell<(u64, u64, u64)>,
     grain: Cell<Option<u64>>,
@@ -67,18 +69,44 @@ impl Mover {
         self.grain.update(|usual| Some(usual.map_or(recent, |usual| (3 * usual + recent) / 4)));
         self.grain.get()
     }
+
+    /// For a worker that starts on its part of a region.
+    #[inline]
+    pub fn begin_part(&self) {
+        self.is_awaited.set(true);
+        self.go();
+    }
+
+    /// For a worker that is about to join.
+    #[inline]
+    pub fn end_part(&self) {
+        self.is_awaited.set(false);
+    }
+
+    /// True if the thread has moved.
+    #[inline]
+    fn go(&self) -> bool {
+        self.is_awaited.get() && self.target.take().is_some_and(move_to)
+    }
 }
 
 /// Moves the calling thread, which is on `cpu`, if another core suits it better. True if it has moved.
 #[inline]
 pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
-    let member = waiter.member.get();
-    let may_move = waiter.mover.may_move.get() && (1..member.size.get()).contains(&member.number);
-    may_move && waiter.mover.look(member.phase.get(), now).is_some_and(|grain| follow_wish(waiter, grain, cpu, now))
+    let (member, mover) = (waiter.member.get(), &waiter.mover);
+    if (1..member.size.get()).contains(&member.number)
+        && let Some(grain) = mover.look(member.phase.get(), now)
+    {
+        mover.target.set(better_cpu(waiter, grain, cpu, now));
+    }
+    mover.go()
 }
 
 #[inline(never)]
-fn follow_wish(waiter: &Waiter, grain: u64, cpu: u32, now: u64) -> bool {
+fn better_cpu(waiter: &Waiter, grain: u64, cpu: u32, now: u64) -> Option<u32> {
+    if config::get().keeps_masks || are_masks_foreign() {
+        return None;
+    }
     let (member, has_had_hog) = (waiter.member.get(), |cpu| Core::numbered(cpu).evidence.has_had_hog(now));
     let strangers = if has_had_hog(cpu) { Strangers::Hog } else { Core::numbered(cpu).evidence.strangers(now) };
     let target = match wish(member.number, waiter.is_crowded(), waiter.shares_core.get(), strangers, grain) {
@@ -87,7 +115,15 @@ fn follow_wish(waiter: &Waiter, grain: u64, cpu: u32, now: u64) -> bool {
         Wish::Spread => dealt_cpu(member),
     };
     let is_better = |&target: &u32| target != cpu && (strangers == Strangers::Hog || !has_had_hog(target));
-    target.filter(is_better).is_some_and(move_to)
+    target.filter(is_better)
+}
+
+/// Looks even if no move is due: a pin that has come and gone is likely to come again.
+fn are_masks_foreign() -> bool {
+    if !MASKS_ARE_FOREIGN.load(Relaxed) && !config::get().cpus.is_mask_of_this_thread() {
+        MASKS_ARE_FOREIGN.store(true, Relaxed);
+    }
+    MASKS_ARE_FOREIGN.load(Relaxed)
 }
 
 /// The members go round the processors, from the primary thread's.
@@ -96,12 +132,13 @@ fn dealt_cpu(member: &MemberWaits) -> Option<u32> {
     cpus.nth((cpus.position(member.mate(0).whereabouts.cpu()?)? + member.number) % cpus.len())
 }
 
+#[cold]
 fn move_to(cpu: u32) -> bool {
-    let settings = config::get();
-    if settings.keeps_masks || MASKS_ARE_FOREIGN.load(Relaxed) || !settings.cpus.contains(cpu) || is_sandboxed() {
+    let cpus = &config::get().cpus;
+    if MASKS_ARE_FOREIGN.load(Relaxed) || !cpus.contains(cpu) || is_sandboxed() {
         return false;
     }
-    let has_moved = settings.cpus.visit(cpu);
+    let has_moved = cpus.visit(cpu);
     if !has_moved {
         MASKS_ARE_FOREIGN.store(true, Relaxed);
     }

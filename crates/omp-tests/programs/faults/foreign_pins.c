@@ -66,13 +66,14 @@ static void pinned_by_the_program(void) {
   check_pins_hold(THREADS);
 }
 
-static int worker, is_done;
+static int worker, regions, is_done;
 
 /* A team of more members than processors is the one that the runtime most likes to move. */
 static void run_crowded_regions(int (*goes_on)(int region)) {
   for (int region = 0; goes_on(region); region++) {
 #pragma omp parallel num_threads(omp_get_num_procs() + 3)
     if (omp_get_thread_num() == 1) __atomic_store_n(&worker, gettid(), __ATOMIC_SEQ_CST);
+    ADD(regions, 1);
   }
 }
 
@@ -83,15 +84,25 @@ static int is_undone(const cpu_set_t *mask, int micros) {
   return !CPU_EQUAL(mask, &now);
 }
 
-/* The runtime may be unlucky once, before it has seen that the masks are someone else's. */
+/* A pin can fall into a move. Once one has stood for a while, the runtime must know that the masks are someone else's. */
+static void pin_until_it_stands(void) {
+  int tries = 0;
+  for (int stood = 0; !stood; tries++) {
+    int start = GET(regions);
+    pin_here();
+    stood = !is_undone(&pin, 100000);
+    AWAIT(GET(regions) > start + 100);
+  }
+  CHECK(tries < 10);
+}
+
 static void *pin_and_free(void *all) {
-  int undone = 0;
   AWAIT(GET(worker));
+  pin_until_it_stands();
   for (int round = 0; round < 200; round++) {
     pin_here();
-    undone += is_undone(&pin, 3000) + is_undone(all, round * 10);
+    CHECK(!is_undone(&pin, 3000) && !is_undone(all, round * 10));
   }
-  CHECK(undone <= 1);
   ADD(is_done, 1);
   return NULL;
 }
@@ -107,6 +118,31 @@ static void pinned_while_regions_run(void) {
   CHECK(!pthread_join(pinner, NULL));
 }
 
+static void *keep_busy(void *unused) {
+  while (!GET(is_done)) {}
+  return unused;
+}
+
+/* Beside busy threads, a worker that moves waits long for its new processor. Serial code must never meet it on the way. */
+static void serial_code_sees_whole_masks(void) {
+  enum { BUSY = 2, MOST = 64 };
+  pthread_t busy[BUSY];
+  cpu_set_t all, mask;
+  int members[MOST], size = omp_get_num_procs() + 3 < MOST ? omp_get_num_procs() + 3 : MOST;
+  CHECK(!sched_getaffinity(0, sizeof all, &all));
+  for (int i = 0; i < BUSY; i++) CHECK(!pthread_create(&busy[i], NULL, keep_busy, NULL));
+  for (int region = 0; region < 200; region++) {
+#pragma omp parallel num_threads(size)
+    members[omp_get_thread_num()] = gettid();
+    for (int look = 0; look < 3 * size; look++) {
+      CHECK(!sched_getaffinity(members[look % size], sizeof mask, &mask) && CPU_EQUAL(&mask, &all));
+      if (look % size == 0) usleep(100);
+    }
+  }
+  ADD(is_done, 1);
+  for (int i = 0; i < BUSY; i++) CHECK(!pthread_join(busy[i], NULL));
+}
+
 /* As systemd's `SystemCallFilter=~@resources` does. */
 static void a_filter_kills_whoever_sets_a_mask(void) {
   struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_sched_setaffinity, 0, 1),
@@ -118,4 +154,4 @@ static void a_filter_kills_whoever_sets_a_mask(void) {
 }
 
 PARTS(pinned_at_once, pinned_a_moment_later, pinned_by_the_program, pinned_while_regions_run,
-      a_filter_kills_whoever_sets_a_mask)
+      serial_code_sees_whole_masks, a_filter_kills_whoever_sets_a_mask)
