@@ -141,7 +141,11 @@ extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data
         record(|thread| thread.last_work = Some((kind, if is_combined { 0 } else { code })));
     }
     if kind == Work::SingleOther && endpoint == Endpoint::Begin {
-        record(|thread| thread.skipped_at = thread.recorder.read_clock().net);
+        record(|thread| {
+            // A reading that follows long work goes on to ask the kernel, which must not look like work after the skip.
+            thread.recorder.read_clock();
+            thread.skipped_at = thread.recorder.read_clock().net;
+        });
     }
     let is_loop =
         matches!(kind, Work::Loop | Work::LoopStatic | Work::LoopDynamic | Work::LoopGuided | Work::LoopOther);

@@ -40,13 +40,20 @@ struct CallerSums {
     counted: Weight,
 }
 
+/// A construct that has lines of its own. gcc can give a `single` the place of its region.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Body {
+    Single(Place),
+    Region(Place),
+}
+
 struct Sums<'a> {
     run: &'a Run,
     has_python_frames: bool,
     callers: BTreeMap<Place, BTreeMap<(Place, bool), CallerSums>>,
     activities: BTreeMap<(ActivityKind, Place, Option<String>, Option<Place>), f64>,
     /// The time of each line of each `single`, and the first thread's in each line of each region.
-    lines: BTreeMap<Place, BTreeMap<Place, u64>>,
+    lines: BTreeMap<Body, BTreeMap<Place, u64>>,
     calls: Vec<Call>,
     call_indices: HashMap<(Option<usize>, Place), usize>,
 }
@@ -144,11 +151,11 @@ impl Sums<'_> {
     }
 
     /// Books a sample to its line in the body of the construct at `code`.
-    fn add_line(&mut self, code: u64, stack: &Stack, nanos: u64) {
+    fn add_line(&mut self, body: fn(Place) -> Body, code: u64, stack: &Stack, nanos: u64) {
         let construct = self.run.place(code);
         let is_body = |place: &Place| place.line.is_some() && place.function == construct.function;
         if let Some(line) = self.native_frames(stack).into_iter().map(|frame| frame.place).find(is_body) {
-            *self.lines.entry(construct).or_default().entry(line).or_default() += nanos;
+            *self.lines.entry(body(construct)).or_default().entry(line).or_default() += nanos;
         }
     }
 
@@ -195,10 +202,10 @@ pub fn describe(run: &Run, sites: &[(usize, Site)], process: &mut Process) {
     }
     for (stack, weight) in run.samples.stacks.iter().filter(|(stack, _)| stack.tells_code()) {
         if stack.mark.doing == Doing::Single {
-            sums.add_line(within(stack.mark.region, stack.mark.construct), stack, weight.nanos());
+            sums.add_line(Body::Single, within(stack.mark.region, stack.mark.construct), stack, weight.nanos());
         }
         if stack.mark.context == stack.mark.region && stack.mark.region != 0 {
-            sums.add_line(stack.mark.region, stack, weight.nanos());
+            sums.add_line(Body::Region, stack.mark.region, stack, weight.nanos());
         }
     }
 
@@ -208,9 +215,10 @@ pub fn describe(run: &Run, sites: &[(usize, Site)], process: &mut Process) {
             region.place == wait.region && wait.seconds > 0.5 * region.seconds * (region.threads as f64 - 1.0)
         };
         let lines = if wait.kind == WaitKind::Single {
-            sums.lines.get(&wait.place)
+            sums.lines.get(&Body::Single(wait.place.clone()))
         } else {
-            sums.lines.get(&wait.region).filter(|_| wait.is_for_first_thread && process.regions.iter().any(is_most_of))
+            let is_for_first_thread = wait.is_for_first_thread && process.regions.iter().any(is_most_of);
+            sums.lines.get(&Body::Region(wait.region.clone())).filter(|_| is_for_first_thread)
         };
         wait.longest_line = lines.and_then(|lines| lines.iter().max_by_key(|line| line.1)).map(|line| line.0.clone());
     }

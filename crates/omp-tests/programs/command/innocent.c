@@ -42,6 +42,14 @@ static void tiny_tasks_that_wait(void) {
   }
 }
 
+/* Both constructs get one line, and the first thread comes too late for the single. */
+__attribute__((noinline)) static void single_of_a_worker(void) {
+  _Pragma("omp parallel num_threads(2)") { usleep(omp_get_thread_num() ? 0 : 50000); _Pragma("omp single")
+    work(200000); /* worker_single */
+    work(1000);
+  }
+}
+
 int main(int argc, char **argv) {
   omp_lock_t lock;
   omp_init_lock(&lock);
@@ -72,6 +80,7 @@ int main(int argc, char **argv) {
 #pragma omp single
     usleep(300000);
   }
+  if (!strcmp(argv[1], "worker_single")) single_of_a_worker();
   if (!strcmp(argv[1], "master")) {
 #pragma omp parallel num_threads(2)
     {

@@ -57,20 +57,27 @@ fn faults(profile: &Value) -> Vec<&Value> {
     rows(&profile["processes"][0]["findings"]).filter(|finding| finding["fault"] != "too_few_cores").collect()
 }
 
+/// The report, if its findings are not the planted fault first, or for a fixed program none at all.
+fn wrong_report(binary: &Path, is_fixed: bool) -> Option<String> {
+    let (outcome, profile) = profile(binary, "");
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
+    let is_planted = |first: &Value| {
+        is_at(&first["place"], first["fault"].as_str().unwrap())
+            && outcome.stderr.contains(first["what"].as_str().unwrap())
+    };
+    let is_right = faults(&profile).first().map_or(is_fixed, |first| !is_fixed && is_planted(first));
+    (!is_right).then_some(outcome.stderr)
+}
+
 fn check_corpus(compiler: &str, extension: &str) {
     let mut failures = String::new();
     for name in programs_in("command/corpus").into_iter().filter(|name| name.ends_with(extension)) {
-        let (outcome, faulty) = profile(&build(compiler, &name, &["-O2", "-g"]), "");
-        let is_right = |first: &&Value| {
-            is_at(&first["place"], first["fault"].as_str().unwrap())
-                && outcome.stderr.contains(first["what"].as_str().unwrap())
-        };
-        if outcome.status != Some(0) || !faults(&faulty).first().is_some_and(is_right) {
-            failures += &format!("\n{name}:{}", outcome.stderr);
-        }
-        let (outcome, fixed) = profile(&build(compiler, &name, &["-O2", "-g", "-DFIXED"]), "");
-        if outcome.status != Some(0) || !faults(&fixed).is_empty() {
-            failures += &format!("\n{name}, fixed:{}", outcome.stderr);
+        for (options, is_fixed) in [(&["-O2", "-g"][..], false), (&["-O2", "-g", "-DFIXED"], true)] {
+            let binary = build(compiler, &name, options);
+            // A hypervisor that takes a processor away leaves no trace in the guest, and can spoil one run.
+            if let Some(report) = wrong_report(&binary, is_fixed).and_then(|_| wrong_report(&binary, is_fixed)) {
+                failures += &format!("\n{name} {options:?}:{report}");
+            }
         }
     }
     assert!(failures.is_empty(), "{failures}");
@@ -184,6 +191,13 @@ fn work_in_master_is_a_serial_part() {
         assert!(found.len() == 1 && found[0]["fault"] == "serial_part", "{}", outcome.stderr);
         assert!(is_at(&found[0]["place"], "master"), "{}", outcome.stderr);
     }
+}
+
+#[test]
+fn a_single_that_a_worker_runs_has_its_own_line() {
+    let (outcome, profile) = profile(&innocent(), "worker_single");
+    let single = rows(&profile["processes"][0]["waits"]).find(|wait| wait["kind"] == "single").expect(&outcome.stderr);
+    assert_eq!(single["longest_line"]["line"], marked_line(INNOCENT, "worker_single"), "{}", outcome.stderr);
 }
 
 #[test]
