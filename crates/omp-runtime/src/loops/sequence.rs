@@ -94,7 +94,7 @@ fn await_mate(
     site: CallSite,
     mut is_done: impl FnMut() -> bool,
 ) {
-    let team = waiter.team();
+    let team = waiter.member.get().team;
     // Relaxed: set while the process had one thread.
     Patience::new(waiter, &mate.signal, channel, Wait::on(team, State::WaitOrdered, site))
         .until(|| is_done() || team.is_abandoned.load(Relaxed));

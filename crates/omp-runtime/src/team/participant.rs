@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 #[repr(C)]
 pub struct Participant {
     pub(crate) tasks: Scheduler,
+    is_worker: Cell<bool>,
     /// A worker that is in no region, as far as a tool has been told.
     pub(crate) is_idle: Cell<bool>,
     /// A worker that was in a region when it forked the process, and whose leader stayed behind.
@@ -34,6 +35,7 @@ impl Participant {
     pub(crate) fn new(id: u32, member: &'static Member, pool: &'static Pool) -> Self {
         Self {
             tasks: Scheduler::new(id, &member.tasks),
+            is_worker: Cell::new(false),
             is_idle: Cell::new(false),
             is_orphan: Cell::new(false),
             solo_teams: Cell::new(None),
@@ -47,7 +49,7 @@ impl Participant {
 
     /// Readies a new or reused record for the thread that will be `member`.
     pub(crate) fn assign(&self, member: &'static Member, pool: &'static Pool) {
-        self.tasks.waiter.is_worker.set(member.number() > 0);
+        self.is_worker.set(member.number() > 0);
         self.is_idle.set(member.number() > 0);
         self.is_orphan.set(false);
         self.tasks.waiter.mover.end_part();
@@ -114,7 +116,7 @@ impl Participant {
     }
 
     pub(crate) fn is_worker(&self) -> bool {
-        self.tasks.waiter.is_worker.get()
+        self.is_worker.get()
     }
 
     pub fn default_allocator(&self) -> usize {

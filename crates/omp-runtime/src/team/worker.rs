@@ -79,6 +79,9 @@ impl Participant {
                 }
                 shift.float_mode = None;
             } else {
+                patience.are_workers_done = patience.has_lasted()
+                    && self.tasks.waiter.is_crowded()
+                    && member.seat().have_joined(member.counts.regions.get())();
                 patience.pause();
             }
         }

@@ -75,6 +75,11 @@ impl Core {
         Self::numbered(cpu).left_at.store(now, Relaxed);
     }
 
+    /// Whether a mate of the caller's has been preempted here.
+    pub fn has_other_worker(&self) -> bool {
+        self.team_and_workers.load(Relaxed) & Self::WORKERS > 1
+    }
+
     pub fn count_arrival(&self, phase: u64) -> u32 {
         let arrivals = if self.phase.load(Relaxed) == phase { self.arrivals.load(Relaxed) + 1 } else { 1 };
         self.phase.store(phase, Relaxed);

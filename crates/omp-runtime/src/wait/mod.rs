@@ -107,7 +107,6 @@ pub struct Waiter {
     /// The thread's place in its innermost team.
     pub member: Cell<&'static MemberWaits>,
     pub wait: Cell<Wait>,
-    pub is_worker: Cell<bool>,
     /// A mate runs on this thread's core, and cannot while it spins.
     shares_core: Cell<bool>,
     /// The phase in which it last waited in a crowd, and whether its core's other members were waiting already.
@@ -126,7 +125,6 @@ impl Waiter {
         Self {
             member: Cell::new(member),
             wait: Cell::new(Wait::NONE),
-            is_worker: Cell::new(false),
             shares_core: Cell::new(false),
             arrived_in: Cell::new(0),
             is_last_here: Cell::new(false),
@@ -147,11 +145,6 @@ impl Waiter {
     #[inline]
     pub fn is_in_the_way(&self) -> bool {
         self.shares_core.get() || self.is_crowded()
-    }
-
-    #[inline]
-    pub fn team(&self) -> &'static TeamWaits {
-        self.member.get().team
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Patience<'a> {
     why: Wait,
     /// Ends each sleep after this long, for a caller that watches the time.
     pub longest_sleep: Option<Duration>,
+    /// The caller knows that all workers of its team have finished their parts.
+    pub are_workers_done: bool,
     polls_left: u32,
     slow: Option<Slow>,
 }
@@ -39,7 +41,7 @@ impl<'a> Patience<'a> {
     #[inline]
     pub fn new(waiter: &'a Waiter, signal: &'a Signal, channels: Channels, why: Wait) -> Self {
         let polls_left = Self::first_polls(waiter);
-        Self { waiter, signal, channels, why, longest_sleep: None, polls_left, slow: None }
+        Self { waiter, signal, channels, why, longest_sleep: None, are_workers_done: false, polls_left, slow: None }
     }
 
     #[inline]
@@ -125,7 +127,7 @@ impl<'a> Patience<'a> {
         }
 
         let limits = limits();
-        match slow.course.next(waiter.state(now), limits, now) {
+        match slow.course.next(waiter.state(self.are_workers_done, now), limits, now) {
             Step::Spin => self.polls_left = QUICK_POLLS,
             Step::Yield => slow.course.note_yield(waiter.yield_core(now), limits, now),
             Step::Sleep => slow.ticket = Some(self.signal.announce(self.channels)),

@@ -78,13 +78,11 @@ impl Mover {
     }
 
     /// For a worker that is about to join.
-    #[inline]
     pub fn end_part(&self) {
         self.is_awaited.set(false);
     }
 
     /// True if the thread has moved.
-    #[inline]
     fn go(&self) -> bool {
         self.is_awaited.get() && self.target.take().is_some_and(move_to)
     }
@@ -96,6 +94,7 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
     let (member, mover) = (waiter.member.get(), &waiter.mover);
     if (1..member.size.get()).contains(&member.number)
         && let Some(grain) = mover.look(member.phase.get(), now)
+        && may_set_masks()
     {
         mover.target.set(better_cpu(waiter, grain, cpu, now));
     }
@@ -104,9 +103,6 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
 
 #[inline(never)]
 fn better_cpu(waiter: &Waiter, grain: u64, cpu: u32, now: u64) -> Option<u32> {
-    if config::get().keeps_masks || are_masks_foreign() {
-        return None;
-    }
     let (member, has_had_hog) = (waiter.member.get(), |cpu| Core::numbered(cpu).evidence.has_had_hog(now));
     let strangers = if has_had_hog(cpu) { Strangers::Hog } else { Core::numbered(cpu).evidence.strangers(now) };
     let target = match wish(member.number, waiter.is_crowded(), waiter.shares_core.get(), strangers, grain) {
@@ -118,31 +114,30 @@ fn better_cpu(waiter: &Waiter, grain: u64, cpu: u32, now: u64) -> Option<u32> {
     target.filter(is_better)
 }
 
-/// Looks even if no move is due: a pin that has come and gone is likely to come again.
-fn are_masks_foreign() -> bool {
-    if !MASKS_ARE_FOREIGN.load(Relaxed) && !config::get().cpus.is_mask_of_this_thread() {
-        MASKS_ARE_FOREIGN.store(true, Relaxed);
-    }
-    MASKS_ARE_FOREIGN.load(Relaxed)
-}
-
 /// The members go round the processors, from the primary thread's.
 fn dealt_cpu(member: &MemberWaits) -> Option<u32> {
     let cpus = &config::get().cpus;
     cpus.nth((cpus.position(member.mate(0).whereabouts.cpu()?)? + member.number) % cpus.len())
 }
 
+/// A worker asks this even if no move is due: a pin that has come and gone is likely to come again.
+fn may_set_masks() -> bool {
+    let settings = config::get();
+    !settings.keeps_masks && !MASKS_ARE_FOREIGN.load(Relaxed) && distrust_unless(settings.cpus.is_mask_of_this_thread())
+}
+
 #[cold]
 fn move_to(cpu: u32) -> bool {
     let cpus = &config::get().cpus;
-    if MASKS_ARE_FOREIGN.load(Relaxed) || !cpus.contains(cpu) || is_sandboxed() {
-        return false;
-    }
-    let has_moved = cpus.visit(cpu);
-    if !has_moved {
+    !MASKS_ARE_FOREIGN.load(Relaxed) && cpus.contains(cpu) && !is_sandboxed() && distrust_unless(cpus.visit(cpu))
+}
+
+/// Ends all moves unless a mask was as we had left it, and passes that on.
+fn distrust_unless(was_as_left: bool) -> bool {
+    if !was_as_left {
         MASKS_ARE_FOREIGN.store(true, Relaxed);
     }
-    has_moved
+    was_as_left
 }
 
 #[test]

@@ -22,6 +22,8 @@ pub enum State {
     Shared,
     /// A mate that is waiting too, as all on this core are.
     Last,
+    /// A mate that is waiting too, for serial code that runs on another core.
+    Idle,
     /// A thread that keeps it for a whole time slice.
     Hogged,
     /// The waiter is in the way, and a yield would not help: it would go to a hog or to another waiter, or keep two
@@ -69,9 +71,10 @@ impl Course {
             State::Unwanted => Step::Sleep,
             State::Hogged => spin_for(limits.hold),
             State::Rationed => spin_for(limits.switch),
+            State::Idle if waited < limits.budget => Step::Yield,
             _ if limits.budget == 0 || self.shared_yields >= YIELDS_BEFORE_SLEEP => Step::Sleep,
             State::Last if !self.has_left_core && waited < 2 * limits.switch => Step::Spin,
-            State::Shared | State::Last => Step::Yield,
+            State::Shared | State::Last | State::Idle => Step::Yield,
             State::Free if waited >= self.next_yield.max(limits.switch) && waited < limits.budget => Step::Yield,
             State::Free => spin_for(limits.budget),
         }
@@ -120,6 +123,11 @@ mod tests {
     }
 
     #[test]
+    fn a_crowd_that_is_in_nobodys_way_stays_awake_as_long_as_a_lone_waiter() {
+        assert_eq!(course(State::Idle, LIMITS, true), ((0..2000).collect(), 2000));
+    }
+
+    #[test]
     fn nothing_is_yielded_to_a_hog_or_under_a_quota() {
         let courses = [State::Hogged, State::Unwanted, State::Rationed].map(|state| course(state, LIMITS, true));
         assert_eq!(courses, [(vec![], 200), (vec![], 0), (vec![], 4)]);
@@ -127,7 +135,8 @@ mod tests {
 
     #[test]
     fn a_passive_waiter_sleeps_at_once_in_every_state() {
-        for state in [State::Free, State::Shared, State::Last, State::Hogged, State::Unwanted, State::Rationed] {
+        use State::*;
+        for state in [Free, Shared, Last, Idle, Hogged, Unwanted, Rationed] {
             assert_eq!(course(state, Limits { budget: 0, ..LIMITS }, false), (vec![], 0));
         }
     }

@@ -40,13 +40,14 @@ pub(super) fn limits() -> Limits {
 }
 
 impl Waiter {
-    pub(super) fn state(&self, now: u64) -> State {
+    pub(super) fn state(&self, are_workers_done: bool, now: u64) -> State {
         let (member, core) = (self.member.get(), Core::numbered(cpus::current()));
         match core.evidence.strangers(now) {
             // Mates that sleep are about to be woken, and in a crowd some will need this core.
             Strangers::Hog if self.is_in_the_way() => State::Unwanted,
             Strangers::Hog => State::Hogged,
             Strangers::None if self.tries_to_part(core, now) => State::Unwanted,
+            Strangers::None if are_workers_done && self.is_among_idlers(core) => State::Idle,
             _ if self.is_last_here.get() => State::Last,
             // CFS favours those who have run least, so waiters yield to each other while a mate with work looks on.
             _ if self.has_jumped_queue.get() && self.has_worked_long.get() => State::Unwanted,
@@ -67,6 +68,13 @@ impl Waiter {
         };
         self.is_last_here.set(is_last);
         self.has_worked_long.set(age(self.back_at.get(), now) > switch_nanos());
+    }
+
+    /// Whether a crowd's workers can pass this core among themselves at nobody's cost.
+    fn is_among_idlers(&self, core: &Core) -> bool {
+        let member = self.member.get();
+        let is_beside_primary = member.mate(0).whereabouts.cpu() == Some(cpus::current());
+        !is_beside_primary && !core.has_other_worker() && member.size.get() <= quota::processors()
     }
 
     /// The fewest in an even deal.
