@@ -45,7 +45,7 @@ pub(crate) const RUNTIME_NAME: &CStr =
 pub const MAX_THREADS: u32 = 8192;
 pub const STACK_SIZES: std::ops::RangeInclusive<u64> = 1..=64 << 30;
 /// How long an idle thread keeps its core: long enough to bridge a millisecond of serial code.
-const SPIN_MICROS: u32 = 2_000;
+pub(crate) const SPIN_MICROS: u32 = 2_000;
 /// The same on a hogged core. A mate that takes longer has probably lost its own core. Measured: with half of this, a
 /// worker slept through short serial parts, and its team fell out of step.
 const THROTTLED_SPIN_MICROS: u32 = 400;

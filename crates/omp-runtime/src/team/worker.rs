@@ -79,6 +79,7 @@ impl Participant {
                 }
                 shift.float_mode = None;
             } else {
+                // Only a crowd needs to know, and asking would slow a short wait.
                 patience.are_workers_done = patience.has_lasted()
                     && self.tasks.waiter.is_crowded()
                     && member.seat().have_joined(member.counts.regions.get())();
@@ -95,7 +96,7 @@ impl Participant {
         if go.size() > FAN && member.seat().fork(go, body.message()) {
             team.signal().notify(channel::FORK);
         }
-        self.tasks.waiter.mover.begin_part();
+        self.tasks.waiter.mover.begin_part(go.size());
         self.enter(member, go, body.function());
         let float_mode = team.region().float_mode;
         if let Some(mode) = float_mode.filter(|_| float_mode != shift.float_mode) {

@@ -75,8 +75,8 @@ impl Core {
         Self::numbered(cpu).left_at.store(now, Relaxed);
     }
 
-    /// Whether a mate of the caller's has been preempted here.
-    pub fn has_other_worker(&self) -> bool {
+    /// For a member that runs here, and so is one of those counted.
+    pub fn has_preempted_mate(&self) -> bool {
         self.team_and_workers.load(Relaxed) & Self::WORKERS > 1
     }
 

@@ -89,7 +89,6 @@ impl MemberWaits {
         Self { team, number, size: Cell::new(1), phase: Cell::new(1), whereabouts: Default::default() }
     }
 
-    #[inline]
     fn mate(&self, number: u32) -> &'static Self {
         self.team.members.get(number)
     }

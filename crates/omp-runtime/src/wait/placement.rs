@@ -18,8 +18,8 @@ pub const LOOK_INTERVAL_NANOS: u64 = 2_000_000;
 /// Members meet often if all on a core work less than this between two meetings. It is half of a usual time slice.
 const FINE_GRAIN_NANOS: u64 = 1_500_000;
 
-/// Someone else sets the masks of our threads, and a move could undo that. Relaxed: it guards no data.
-static MASKS_ARE_FOREIGN: AtomicBool = AtomicBool::new(false);
+/// Someone else sets or guards the masks of our threads. Relaxed: it orders no data.
+static HAVE_MOVES_ENDED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug, PartialEq, Eq)]
 enum Wish {
@@ -49,8 +49,8 @@ fn wish(number: u32, is_crowded: bool, shares_core: bool, strangers: Strangers, 
 pub struct Mover {
     /// Serial code may read and set a worker's mask, so a worker moves only while its region cannot end without it.
     is_awaited: Cell<bool>,
-    /// Where it will go as soon as that is so.
-    target: Cell<Option<u32>>,
+    /// Where it will go as soon as that is so, and the size of team for which that is the right place.
+    plan: Cell<Option<(u32, u32)>>,
     /// The time, the thread's CPU time and its phase when it last looked.
     last_look: Cell<(u64, u64, u64)>,
     grain: Cell<Option<u64>>,
@@ -72,9 +72,9 @@ impl Mover {
 
     /// For a worker that starts on its part of a region.
     #[inline]
-    pub fn begin_part(&self) {
+    pub fn begin_part(&self, team_size: u32) {
         self.is_awaited.set(true);
-        self.go();
+        self.go(team_size);
     }
 
     /// For a worker that is about to join.
@@ -83,8 +83,8 @@ impl Mover {
     }
 
     /// True if the thread has moved.
-    fn go(&self) -> bool {
-        self.is_awaited.get() && self.target.take().is_some_and(move_to)
+    fn go(&self, team_size: u32) -> bool {
+        self.is_awaited.get() && self.plan.take().is_some_and(|(cpu, size)| size == team_size && move_to(cpu))
     }
 }
 
@@ -94,11 +94,11 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
     let (member, mover) = (waiter.member.get(), &waiter.mover);
     if (1..member.size.get()).contains(&member.number)
         && let Some(grain) = mover.look(member.phase.get(), now)
-        && may_set_masks()
+        && may_set_mask()
     {
-        mover.target.set(better_cpu(waiter, grain, cpu, now));
+        mover.plan.set(better_cpu(waiter, grain, cpu, now).map(|cpu| (cpu, member.size.get())));
     }
-    mover.go()
+    mover.go(member.size.get())
 }
 
 #[inline(never)]
@@ -120,24 +120,24 @@ fn dealt_cpu(member: &MemberWaits) -> Option<u32> {
     cpus.nth((cpus.position(member.mate(0).whereabouts.cpu()?)? + member.number) % cpus.len())
 }
 
-/// A worker asks this even if no move is due: a pin that has come and gone is likely to come again.
-fn may_set_masks() -> bool {
-    let settings = config::get();
-    !settings.keeps_masks && !MASKS_ARE_FOREIGN.load(Relaxed) && distrust_unless(settings.cpus.is_mask_of_this_thread())
+/// A worker asks at each look, so that it also learns of pins that last only between its moves.
+fn may_set_mask() -> bool {
+    let is_ours = || !is_sandboxed() && config::get().cpus.is_mask_of_this_thread();
+    !config::get().keeps_masks && !HAVE_MOVES_ENDED.load(Relaxed) && end_moves_unless(is_ours())
 }
 
 #[cold]
 fn move_to(cpu: u32) -> bool {
     let cpus = &config::get().cpus;
-    !MASKS_ARE_FOREIGN.load(Relaxed) && cpus.contains(cpu) && !is_sandboxed() && distrust_unless(cpus.visit(cpu))
+    cpus.contains(cpu) && may_set_mask() && end_moves_unless(cpus.visit(cpu))
 }
 
-/// Ends all moves unless a mask was as we had left it, and passes that on.
-fn distrust_unless(was_as_left: bool) -> bool {
-    if !was_as_left {
-        MASKS_ARE_FOREIGN.store(true, Relaxed);
+/// Gives `is_well` back.
+fn end_moves_unless(is_well: bool) -> bool {
+    if !is_well {
+        HAVE_MOVES_ENDED.store(true, Relaxed);
     }
-    was_as_left
+    is_well
 }
 
 #[test]

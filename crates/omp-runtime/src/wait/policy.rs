@@ -1,5 +1,6 @@
 //! When to spin, to yield and to sleep. Nothing here reads a clock or acts. `docs/waiting.md` gives the reasons.
 
+use crate::config::SPIN_MICROS;
 use crate::sync::signal::FIRST_SLEEP;
 
 /// How often a wait yields a core that others want before it sleeps. Measured: most waits in a crowd of four threads a
@@ -22,7 +23,7 @@ pub enum State {
     Shared,
     /// A mate that is waiting too, as all on this core are.
     Last,
-    /// A mate that is waiting too, for serial code that runs on another core.
+    /// A mate that is waiting too, while only the primary thread has work, on another core.
     Idle,
     /// A thread that keeps it for a whole time slice.
     Hogged,
@@ -71,7 +72,8 @@ impl Course {
             State::Unwanted => Step::Sleep,
             State::Hogged => spin_for(limits.hold),
             State::Rationed => spin_for(limits.switch),
-            State::Idle if waited < limits.budget => Step::Yield,
+            // Another team, or the primary thread after a move, may want the core. So no setting makes this last longer.
+            State::Idle if waited < limits.budget.min(u64::from(SPIN_MICROS) * 1000) => Step::Yield,
             _ if limits.budget == 0 || self.shared_yields >= YIELDS_BEFORE_SLEEP => Step::Sleep,
             State::Last if !self.has_left_core && waited < 2 * limits.switch => Step::Spin,
             State::Shared | State::Last | State::Idle => Step::Yield,
@@ -123,8 +125,10 @@ mod tests {
     }
 
     #[test]
-    fn a_crowd_that_is_in_nobodys_way_stays_awake_as_long_as_a_lone_waiter() {
-        assert_eq!(course(State::Idle, LIMITS, true), ((0..2000).collect(), 2000));
+    fn a_crowd_that_is_in_nobodys_way_stays_awake_for_two_milliseconds() {
+        for budget in [LIMITS.budget, u64::MAX] {
+            assert_eq!(course(State::Idle, Limits { budget, ..LIMITS }, true), ((0..2000).collect(), 2000));
+        }
     }
 
     #[test]

@@ -82,7 +82,7 @@ pub struct Evidence {
     hog: Case,
     polite: Case,
     lost_in_phase: AtomicU64,
-    /// When a member last went to sleep here beside a hog, and since when no slice has fitted between two such sleeps.
+    /// When a member last went to sleep here beside a hog, and when two such sleeps were last a whole slice apart.
     slept_at: AtomicU64,
     undisturbed_since: AtomicU64,
 }
@@ -104,7 +104,7 @@ impl Evidence {
         self.hog.verdict.is_recent(now)
     }
 
-    /// Members that sleep in quick turns would see a hog's slices as gaps. Without any, it has left or been moved.
+    /// A hog keeps the core for whole slices. If our members use it for long without such a gap, the hog has left.
     pub fn note_sleep_beside_hog(&self, now: u64) {
         if age(self.slept_at.swap(now, Relaxed), now) > SLICE_NANOS {
             self.undisturbed_since.store(now, Relaxed);

@@ -73,8 +73,8 @@ impl Waiter {
     /// Whether a crowd's workers can pass this core among themselves at nobody's cost.
     fn is_among_idlers(&self, core: &Core) -> bool {
         let member = self.member.get();
-        let is_beside_primary = member.mate(0).whereabouts.cpu() == Some(cpus::current());
-        !is_beside_primary && !core.has_other_worker() && member.size.get() <= quota::processors()
+        let is_primary_elsewhere = member.mate(0).whereabouts.cpu().is_some_and(|cpu| cpu != cpus::current());
+        is_primary_elsewhere && !core.has_preempted_mate() && member.size.get() <= quota::processors()
     }
 
     /// The fewest in an even deal.

@@ -69,9 +69,9 @@ static void pinned_by_the_program(void) {
 static int worker, regions, is_done;
 
 /* A team of more members than processors is the one that the runtime most likes to move. */
-static void run_crowded_regions(int (*goes_on)(int region)) {
+static void run_crowded_regions(int size, int (*goes_on)(int region)) {
   for (int region = 0; goes_on(region); region++) {
-#pragma omp parallel num_threads(omp_get_num_procs() + 3)
+#pragma omp parallel num_threads(size)
     if (omp_get_thread_num() == 1) __atomic_store_n(&worker, gettid(), __ATOMIC_SEQ_CST);
     ADD(regions, 1);
   }
@@ -114,7 +114,7 @@ static void pinned_while_regions_run(void) {
   cpu_set_t all;
   pthread_t pinner;
   CHECK(!sched_getaffinity(0, sizeof all, &all) && !pthread_create(&pinner, NULL, pin_and_free, &all));
-  run_crowded_regions(until_done);
+  run_crowded_regions(omp_get_num_procs() + 3, until_done);
   CHECK(!pthread_join(pinner, NULL));
 }
 
@@ -143,15 +143,18 @@ static void serial_code_sees_whole_masks(void) {
   for (int i = 0; i < BUSY; i++) CHECK(!pthread_join(busy[i], NULL));
 }
 
-/* As systemd's `SystemCallFilter=~@resources` does. */
-static void a_filter_kills_whoever_sets_a_mask(void) {
-  struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_sched_setaffinity, 0, 1),
+static void run_under_a_filter_that_kills_for(int call) {
+  struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1),
                                 BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
   struct sock_fprog program = {COUNT_OF(rules), rules};
-  CHECK(omp_get_max_threads() > 0);
+  int size = omp_get_num_procs() + 3;
   CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
-  run_crowded_regions(for_a_while);
+  run_crowded_regions(size, for_a_while);
 }
 
+/* As systemd's `SystemCallFilter=~@resources` does. */
+static void a_filter_kills_whoever_sets_a_mask(void) { run_under_a_filter_that_kills_for(SYS_sched_setaffinity); }
+static void a_filter_kills_whoever_reads_a_mask(void) { run_under_a_filter_that_kills_for(SYS_sched_getaffinity); }
+
 PARTS(pinned_at_once, pinned_a_moment_later, pinned_by_the_program, pinned_while_regions_run,
-      serial_code_sees_whole_masks, a_filter_kills_whoever_sets_a_mask)
+      serial_code_sees_whole_masks, a_filter_kills_whoever_sets_a_mask, a_filter_kills_whoever_reads_a_mask)
