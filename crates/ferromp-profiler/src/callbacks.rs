@@ -26,8 +26,8 @@ struct Thread {
     libraries: Libraries,
     /// The worksharing construct that the next barrier ends.
     last_work: Option<(Work, u64)>,
-    /// The net time at which it last skipped a `single`.
-    skipped_at: u64,
+    /// The net time at which it last began or skipped a `single`.
+    single_at: u64,
     /// The implicit tasks that it runs as a worker.
     joined: Vec<*const Data>,
 }
@@ -53,7 +53,7 @@ fn begin(kind: Kind) -> Option<Box<Thread>> {
         tasks: Tasks::default(),
         libraries: Libraries::default(),
         last_work: None,
-        skipped_at: 0,
+        single_at: 0,
         joined: Vec::new(),
     }))
 }
@@ -140,11 +140,11 @@ extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data
         let is_combined = kind != Work::LoopStatic && code == parallel.get();
         record(|thread| thread.last_work = Some((kind, if is_combined { 0 } else { code })));
     }
-    if kind == Work::SingleOther && endpoint == Endpoint::Begin {
+    if matches!(kind, Work::SingleExecutor | Work::SingleOther) && endpoint == Endpoint::Begin {
         record(|thread| {
-            // A reading that follows long work goes on to ask the kernel, which must not look like work after the skip.
+            // A reading that follows long work goes on to ask the kernel, which must not count as time after this.
             thread.recorder.read_clock();
-            thread.skipped_at = thread.recorder.read_clock().net;
+            thread.single_at = thread.recorder.read_clock().net;
         });
     }
     let is_loop =
@@ -159,25 +159,36 @@ extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data
     }
 }
 
+/// `plain` is the barrier's key if it ends no construct.
+fn begin_barrier(recorder: &mut Recorder, kind: SyncKind, plain: Key, last_work: Option<(Work, u64)>, single_at: u64) {
+    let (work, work_code) = last_work.unwrap_or((Work::Loop, 0));
+    if !matches!(work, Work::SingleExecutor | Work::SingleOther) {
+        // In a loop that balances itself, unequal shares only show which thread had more of a processor.
+        let is_balanced = matches!(work, Work::LoopDynamic | Work::LoopGuided);
+        return recorder.begin_barrier(Key::new(Kind::Barrier, plain.code, plain.region, work_code), !is_balanced);
+    }
+    let since_single = recorder.read_clock().net - single_at;
+    // After a `single nowait` there may be work without events, as in gcc's static loops.
+    if work == Work::SingleOther && since_single > LONGEST_SKIP {
+        return recorder.begin_barrier(plain, true);
+    }
+    // LLVM's `copyprivate` has two barriers at one address, and only the first waits for the body.
+    let code = if kind == SyncKind::BarrierImplementation { work_code } else { plain.code };
+    let body = if work == Work::SingleExecutor { since_single } else { 0 };
+    recorder.begin_barrier_after_single(Key::new(Kind::BarrierAfterSingle, code, plain.region, work_code), body);
+}
+
 extern "C" fn wait(kind: SyncKind, endpoint: Endpoint, _parallel: usize, _task: usize, code: u64) {
     let is_for_tasks = matches!(kind, SyncKind::Taskwait | SyncKind::Taskgroup);
     let ends_region = kind == SyncKind::BarrierImplicitParallel;
-    record(|Thread { recorder, tasks, last_work, skipped_at, .. }| {
+    record(|Thread { recorder, tasks, last_work, single_at, .. }| {
         let region = recorder.region();
         match (endpoint, is_for_tasks) {
             (Endpoint::Begin, true) => tasks.push(recorder, Key::new(Kind::TaskWait, code, region, 0), Step::Pause, 0),
             (_, true) => tasks.pop(recorder, Step::Resume, 1),
             (Endpoint::Begin, false) => {
-                // After a `single nowait` there may be work without events, as in gcc's static loops.
-                let mut is_past =
-                    |work| work == Work::SingleOther && recorder.read_clock().net - *skipped_at > LONGEST_SKIP;
-                let (work, work_code) = last_work.take().filter(|&(work, _)| !is_past(work)).unwrap_or((Work::Loop, 0));
-                let is_single = matches!(work, Work::SingleExecutor | Work::SingleOther);
-                let barrier = if is_single { Kind::BarrierAfterSingle } else { Kind::Barrier };
-                let key = Key::new(barrier, if code == 0 || ends_region { region } else { code }, region, work_code);
-                // In a loop that balances itself, unequal shares only show which thread had more of a processor.
-                let is_balanced = matches!(work, Work::LoopDynamic | Work::LoopGuided);
-                recorder.begin_barrier(key, work != Work::SingleOther && !is_balanced);
+                let key = Key::new(Kind::Barrier, if code == 0 || ends_region { region } else { code }, region, 0);
+                begin_barrier(recorder, kind, key, last_work.take(), *single_at);
                 tasks.barrier(recorder);
             }
             (_, false) if ends_region => recorder.prolong(),

@@ -241,6 +241,14 @@ impl Recorder {
         }
     }
 
+    /// The work before the `single` goes to the plain barrier, in case that turns out to be what threads wait for.
+    pub fn begin_barrier_after_single(&mut self, key: Key, body_nanos: u64) {
+        self.begin_barrier(key, false);
+        let body_nanos = body_nanos.min(self.worked);
+        self.books.sites.get(key).extra += body_nanos;
+        self.books.sites.get(Key::new(Kind::Barrier, key.code, key.region, 0)).extra += self.worked - body_nanos;
+    }
+
     pub fn forget_work(&mut self) {
         self.worked = 0;
     }

@@ -125,7 +125,8 @@ pub struct Site {
     pub nanos: u64,
     /// The same time, without that in which the thread waited for a processor.
     pub net_nanos: u64,
-    /// For a barrier, the net time of the work before it. For a held lock, how many of the holds were timed.
+    /// For a barrier, the net time of the work before it, or of the `single` that it ends. For a held lock, how many of
+    /// the holds were timed.
     /// For serial code and a region's or task's own, the time that it slept. For a region, the net time of its long
     /// runs in which one thread did all, though more were on offer.
     pub extra: u64,

@@ -4,7 +4,7 @@ use super::graph::{Part, Summary, clause_name};
 use super::inside::unevenness;
 use super::model::*;
 use super::run::Run;
-use super::{findings, inside, job, sharing, stacks, timeline};
+use super::{findings, inside, job, sharing, singles, stacks, timeline};
 use crate::symbols::Place;
 use ferromp_profiler::recording::{self, Key, Kind, OUTLINED, Site, within};
 use std::collections::BTreeMap;
@@ -216,27 +216,9 @@ fn task_graph(run: &Run, region: u64, summary: &Summary) -> TaskGraph {
     }
 }
 
-/// The thread that runs a `single nowait` cannot tell whether the next barrier is for that or for later work. Its team
-/// mates can, and they decide.
-fn settle_singles(sites: &mut [(usize, Site)]) {
-    let mut counts = BTreeMap::<_, u64>::new();
-    for (_, Site { key, count, .. }) in sites.iter() {
-        if key.kind() == Kind::BarrierAfterSingle || key.other == 0 {
-            *counts.entry((key.kind(), key.code, key.region)).or_default() += count;
-        }
-    }
-    for (_, Site { key, .. }) in sites.iter_mut().filter(|(_, site)| site.key.kind() == Kind::BarrierAfterSingle) {
-        let count = |kind| counts.get(&(kind, key.code, key.region)).copied().unwrap_or(0);
-        // In a team of two, the team mate has only half of the arrivals.
-        if 2 * count(Kind::Barrier) > count(Kind::BarrierAfterSingle) {
-            *key = Key::new(Kind::Barrier, key.code, key.region, 0);
-        }
-    }
-}
-
 pub fn summarize(run: &Run) -> Process {
     let (mut sums, mut sites) = (Sums { reading: time_a_reading(), ..Sums::default() }, run.sites());
-    settle_singles(&mut sites);
+    singles::settle(&mut sites);
     sites.iter().for_each(|&(lane, site)| sums.add(run, lane, site));
     let has_one_leader =
         sites.iter().all(|(lane, site)| *lane == 0 || site.key.kind() != Kind::Region || site.extra == 0);

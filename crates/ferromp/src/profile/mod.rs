@@ -18,6 +18,7 @@ mod record;
 mod run;
 mod sampler;
 mod sharing;
+mod singles;
 mod source;
 mod stacks;
 pub mod text;

@@ -81,6 +81,24 @@ int main(int argc, char **argv) {
     usleep(300000);
   }
   if (!strcmp(argv[1], "worker_single")) single_of_a_worker();
+  if (!strcmp(argv[1], "short_single")) {
+#pragma omp parallel num_threads(2)
+    {
+      work(omp_get_thread_num() ? 200000 : 20000);
+#pragma omp single
+      work(1);
+      work(1000);
+    }
+  }
+  if (!strcmp(argv[1], "copyprivate")) {
+#pragma omp parallel num_threads(2)
+    {
+      int microseconds;
+#pragma omp single copyprivate(microseconds)
+      work(microseconds = 200000);
+      work(microseconds / 1000);
+    }
+  }
   if (!strcmp(argv[1], "master")) {
 #pragma omp parallel num_threads(2)
     {

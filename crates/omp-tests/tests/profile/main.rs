@@ -194,6 +194,17 @@ fn work_in_master_is_a_serial_part() {
 }
 
 #[test]
+fn a_single_is_blamed_for_its_body_and_not_for_uneven_work_before_it() {
+    for compiler in ["gcc", "clang-22"] {
+        for (case, fault) in [("short_single", "imbalance"), ("copyprivate", "serial_part")] {
+            let (outcome, profile) = profile(&build(compiler, INNOCENT, &["-O2", "-g"]), case);
+            let kinds: Vec<_> = faults(&profile).into_iter().map(|finding| &finding["fault"]).collect();
+            assert_eq!(kinds, [fault], "{case} from {compiler}: {}", outcome.stderr);
+        }
+    }
+}
+
+#[test]
 fn a_single_that_a_worker_runs_has_its_own_line() {
     let (outcome, profile) = profile(&innocent(), "worker_single");
     let single = rows(&profile["processes"][0]["waits"]).find(|wait| wait["kind"] == "single").expect(&outcome.stderr);
