@@ -5,7 +5,7 @@
 
 mod regions;
 
-use super::model::{Activity, ActivityKind, Fault, Finding, Process, longest_first};
+use super::model::{Activity, ActivityKind, Fault, Finding, Process, Region, longest_first};
 use super::wording::{duration, percent, whereabouts};
 use crate::symbols::Place;
 use std::collections::BTreeMap;
@@ -40,6 +40,14 @@ fn allowed_cores(process: &Process) -> u64 {
     known.map_or(u64::MAX, |cores| cores.quota.map_or(cores.allowed.len() as u64, u64::from))
 }
 
+/// The seconds that a region would save with a core for each thread. Its serial and uneven parts would remain.
+fn gain_from_more_cores(process: &Process, region: &Region, cores: u64) -> f64 {
+    let threads = region.threads as f64;
+    let uneven: f64 = process.waits.iter().filter(|wait| wait.region == region.place).map(|it| it.uneven_seconds).sum();
+    let remaining = (region.seconds * cores as f64).max(region.work_seconds + uneven) / threads;
+    (region.seconds - remaining).max(0.0)
+}
+
 fn too_few_cores(process: &Process) -> Option<Finding> {
     // No line of the program's is to blame.
     let (cores, place) = (process.cores.as_ref().filter(|_| !process.regions.is_empty())?, &Place::default());
@@ -56,7 +64,7 @@ fn too_few_cores(process: &Process) -> Option<Finding> {
         return Some(finding(Fault::TooFewCores, place, serial + (runnable - serial) / threads as f64, what, advice));
     }
     let crowded = process.regions.iter().filter(|region| region.threads > usable);
-    let most: f64 = crowded.map(|region| region.seconds * (1.0 - usable as f64 / region.threads as f64)).sum();
+    let most: f64 = crowded.map(|region| gain_from_more_cores(process, region, usable)).sum();
     // The regions of several application threads overlap.
     let most = most.min(process.seconds * (1.0 - usable as f64 / threads as f64));
     // Threads that mostly sleep need no processor each.
@@ -113,4 +121,14 @@ pub fn find(process: &Process) -> Vec<Finding> {
     let mut findings = longest_first(findings, |finding| finding.cost);
     findings.truncate(MOST_FINDINGS);
     findings
+}
+
+#[test]
+fn more_cores_do_not_shorten_what_one_thread_does_alone() {
+    let region = Region { seconds: 1.0, threads: 8, work_seconds: 1.0, ..Region::default() };
+    let gain = |uneven_seconds| {
+        let waits = vec![super::model::Wait { uneven_seconds, ..Default::default() }];
+        gain_from_more_cores(&Process { waits, ..Process::default() }, &region, 1)
+    };
+    assert_eq!([0.0, 7.0].map(gain), [0.875, 0.0]);
 }
