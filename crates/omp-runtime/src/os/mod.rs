@@ -63,8 +63,10 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
 
 /// Whether a seccomp filter watches this thread. One may kill it for any call that it does not expect.
 pub fn is_sandboxed() -> bool {
+    // glibc passes on four more arguments, given or not, and valgrind checks them.
+    let unused: libc::c_ulong = 0;
     // SAFETY: the call takes no pointer.
-    keeping_errno(|| unsafe { libc::prctl(libc::PR_GET_SECCOMP) }) != 0
+    keeping_errno(|| unsafe { libc::prctl(libc::PR_GET_SECCOMP, unused, unused, unused, unused) }) != 0
 }
 
 /// Locks a mutex without changing `errno`. No panic leaves the runtime's data half changed, so poison means nothing.

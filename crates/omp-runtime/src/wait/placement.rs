@@ -94,7 +94,6 @@ pub fn reconsider(waiter: &Waiter, cpu: u32, now: u64) -> bool {
     let (member, mover) = (waiter.member.get(), &waiter.mover);
     if (1..member.size.get()).contains(&member.number)
         && let Some(grain) = mover.look(member.phase.get(), now)
-        && may_set_mask()
     {
         mover.plan.set(better_cpu(waiter, grain, cpu, now).map(|cpu| (cpu, member.size.get())));
     }
@@ -111,7 +110,7 @@ fn better_cpu(waiter: &Waiter, grain: u64, cpu: u32, now: u64) -> Option<u32> {
         Wish::Spread => dealt_cpu(member),
     };
     let is_better = |&target: &u32| target != cpu && (strangers == Strangers::Hog || !has_had_hog(target));
-    target.filter(is_better)
+    target.filter(|_| may_set_mask()).filter(is_better)
 }
 
 /// The members go round the processors, from the primary thread's.
@@ -120,7 +119,7 @@ fn dealt_cpu(member: &MemberWaits) -> Option<u32> {
     cpus.nth((cpus.position(member.mate(0).whereabouts.cpu()?)? + member.number) % cpus.len())
 }
 
-/// A worker asks at each look, so that it also learns of pins that last only between its moves.
+/// A worker also asks while it is where it wishes to be, so as to learn of pins that last only between its moves.
 fn may_set_mask() -> bool {
     let is_ours = || !is_sandboxed() && config::get().cpus.is_mask_of_this_thread();
     !config::get().keeps_masks && !HAVE_MOVES_ENDED.load(Relaxed) && end_moves_unless(is_ours())
