@@ -18,6 +18,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// A thread that skips a `single` and takes more nanoseconds than this to reach a barrier has had work of its own.
 const LONGEST_SKIP: u64 = 20_000;
+/// The same for a thread's first few, which bind symbols and fault pages in. Later, the majority outvotes a slow one.
+const LONGEST_COLD_SKIP: u64 = 2_000_000;
+const COLD_SINGLES: u64 = 8;
+
+/// The `single` constructs that a thread has begun or skipped.
+#[derive(Clone, Copy, Default)]
+struct Singles {
+    count: u64,
+    /// On the net clock.
+    last_at: u64,
+}
 
 struct Thread {
     recorder: Recorder,
@@ -26,8 +37,7 @@ struct Thread {
     libraries: Libraries,
     /// The worksharing construct that the next barrier ends.
     last_work: Option<(Work, u64)>,
-    /// The net time at which it last began or skipped a `single`.
-    single_at: u64,
+    singles: Singles,
     /// The implicit tasks that it runs as a worker.
     joined: Vec<*const Data>,
 }
@@ -53,7 +63,7 @@ fn begin(kind: Kind) -> Option<Box<Thread>> {
         tasks: Tasks::default(),
         libraries: Libraries::default(),
         last_work: None,
-        single_at: 0,
+        singles: Singles::default(),
         joined: Vec::new(),
     }))
 }
@@ -144,7 +154,7 @@ extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data
         record(|thread| {
             // A reading that follows long work goes on to ask the kernel, which must not count as time after this.
             thread.recorder.read_clock();
-            thread.single_at = thread.recorder.read_clock().net;
+            thread.singles = Singles { count: thread.singles.count + 1, last_at: thread.recorder.read_clock().net };
         });
     }
     let is_loop =
@@ -160,16 +170,23 @@ extern "C" fn work(kind: Work, endpoint: Endpoint, parallel: &Data, _task: &Data
 }
 
 /// `plain` is the barrier's key if it ends no construct.
-fn begin_barrier(recorder: &mut Recorder, kind: SyncKind, plain: Key, last_work: Option<(Work, u64)>, single_at: u64) {
+fn begin_barrier(
+    recorder: &mut Recorder,
+    kind: SyncKind,
+    plain: Key,
+    last_work: Option<(Work, u64)>,
+    singles: Singles,
+) {
     let (work, work_code) = last_work.unwrap_or((Work::Loop, 0));
     if !matches!(work, Work::SingleExecutor | Work::SingleOther) {
         // In a loop that balances itself, unequal shares only show which thread had more of a processor.
         let is_balanced = matches!(work, Work::LoopDynamic | Work::LoopGuided);
         return recorder.begin_barrier(Key::new(Kind::Barrier, plain.code, plain.region, work_code), !is_balanced);
     }
-    let since_single = recorder.read_clock().net - single_at;
+    let since_single = recorder.read_clock().net - singles.last_at;
+    let longest_skip = if singles.count <= COLD_SINGLES { LONGEST_COLD_SKIP } else { LONGEST_SKIP };
     // After a `single nowait` there may be work without events, as in gcc's static loops.
-    if work == Work::SingleOther && since_single > LONGEST_SKIP {
+    if work == Work::SingleOther && since_single > longest_skip {
         return recorder.begin_barrier(plain, true);
     }
     // LLVM's `copyprivate` has two barriers at one address, and only the first waits for the body.
@@ -181,14 +198,14 @@ fn begin_barrier(recorder: &mut Recorder, kind: SyncKind, plain: Key, last_work:
 extern "C" fn wait(kind: SyncKind, endpoint: Endpoint, _parallel: usize, _task: usize, code: u64) {
     let is_for_tasks = matches!(kind, SyncKind::Taskwait | SyncKind::Taskgroup);
     let ends_region = kind == SyncKind::BarrierImplicitParallel;
-    record(|Thread { recorder, tasks, last_work, single_at, .. }| {
+    record(|Thread { recorder, tasks, last_work, singles, .. }| {
         let region = recorder.region();
         match (endpoint, is_for_tasks) {
             (Endpoint::Begin, true) => tasks.push(recorder, Key::new(Kind::TaskWait, code, region, 0), Step::Pause, 0),
             (_, true) => tasks.pop(recorder, Step::Resume, 1),
             (Endpoint::Begin, false) => {
                 let key = Key::new(Kind::Barrier, if code == 0 || ends_region { region } else { code }, region, 0);
-                begin_barrier(recorder, kind, key, last_work.take(), *single_at);
+                begin_barrier(recorder, kind, key, last_work.take(), *singles);
                 tasks.barrier(recorder);
             }
             (_, false) if ends_region => recorder.prolong(),
