@@ -96,7 +96,7 @@ int main(int argc, char **argv) {
       int microseconds;
 #pragma omp single copyprivate(microseconds)
       work(microseconds = 200000);
-      work(microseconds / 1000);
+      work(microseconds / 1000.0);
     }
   }
   if (!strcmp(argv[1], "master")) {
